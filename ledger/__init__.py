@@ -1,0 +1,1 @@
+"""Custody: the encrypted vault, disposal, erasure and the checks on them."""

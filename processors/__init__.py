@@ -1,0 +1,1 @@
+"""The agents, the dispatcher, and the document work."""

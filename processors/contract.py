@@ -1,0 +1,86 @@
+"""What the agents and the document work agree on.
+
+Each step of the document work is a function that takes open binary files, inputs before outputs, and then
+one request. Steps run in sandboxed children, so they see no path, key or service. Bad input raises `Refusal`.
+
+    documents.validate.validate(source, parts_out, Validate) -> Validation
+    documents.render.render(part, rendered_out, Render) -> None
+    documents.assemble.assemble(source, rendered, pdf_out, ocr_out, Assemble) -> Rendering
+    documents.previews.preview(pdf, image_out, Preview) -> None
+    gate.pages.check(source, pdf, ocr, checked_out, Check) -> None
+    gate.verdict.judge(source, pdf, checked, evidence_out, text_out, Judge) -> GateSummary
+"""
+
+from typing import Any, Literal
+
+from scanledger.schemas.base import Value
+from scanledger.schemas.limits import Limits
+from scanledger.schemas.profile import Profile
+from scanledger.schemas.results import Pages, Rendering
+
+
+class Tools(Value, frozen=True):
+    """Folders that were filled before the worker started. Steps only read them."""
+
+    models: str
+    tesseract: str | None = None
+
+
+class Context(Value, frozen=True):
+    profile: Profile
+    profile_version: str
+    """Such as `default@1`."""
+    limits: Limits
+    tools: Tools
+
+
+class Validate(Value, frozen=True):
+    context: Context
+    metadata: dict[str, Any]
+
+
+class Part(Value, frozen=True):
+    """A few seconds of rendering."""
+
+    pages: Pages
+    size: int
+    """Bytes that the part takes in `parts_out`, where parts lie end to end. 0: the part is the source."""
+
+
+class Validation(Value, frozen=True):
+    media_type: str
+    pages: int
+    parts: tuple[Part, ...]
+    public_fields: dict[str, str]
+
+
+class Render(Value, frozen=True):
+    context: Context
+    pages: Pages
+    """Which pages of the document the part holds."""
+
+
+class Assemble(Value, frozen=True):
+    context: Context
+    sizes: tuple[int, ...]
+    """`rendered` holds each part's `rendered_out`, end to end."""
+
+
+class Preview(Value, frozen=True):
+    page: int
+    kind: Literal["page-image", "thumbnail"]
+
+
+class Check(Value, frozen=True):
+    context: Context
+    pages: Pages
+
+
+class Judge(Value, frozen=True):
+    context: Context
+    sizes: tuple[int, ...]
+    """`checked` holds each range's `checked_out`, end to end."""
+    metadata: dict[str, Any]
+    rendering: Rendering
+    source_sha256: str
+    output_sha256: str

@@ -1,0 +1,1 @@
+"""Getting documents in: admission, and the client that upstream services import."""

@@ -1,0 +1,1 @@
+"""Read models in PostgreSQL, all rebuilt from the log."""

@@ -1,0 +1,1 @@
+"""The contract: events, identity, reason codes and the lifecycle fold. Nothing here talks to a service."""

@@ -1,0 +1,11 @@
+"""The base of every value in the contract."""
+
+import msgspec
+
+
+class Value(msgspec.Struct, frozen=True):
+    """Immutable, and tolerant of fields that a later release adds."""
+
+
+class Setting(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """Typed by a person, so an unknown key is a mistake to report."""

@@ -1,0 +1,1 @@
+"""Scans in, verified searchable PDFs out, with every copy accounted for."""

@@ -1,0 +1,26 @@
+"""Where a plane's Kafka, PostgreSQL and S3 are, and how to sign in to them."""
+
+from scanledger.schemas.base import Setting
+
+
+class Kafka(Setting, frozen=True):
+    servers: str
+    username: str | None = None
+    password: str | None = None
+    mechanism: str = "SCRAM-SHA-256"
+    tls: bool = True
+    ca_file: str | None = None
+    replication: int = 3
+
+
+class Postgres(Setting, frozen=True):
+    url: str
+
+
+class S3(Setting, frozen=True):
+    endpoint: str
+    access_key: str
+    secret_key: str
+    tls: bool = True
+    ca_file: str | None = None
+    region: str = "us-east-1"
