@@ -1,0 +1,1 @@
+"""The fixed examination of ugly documents, and the scoring of profiles."""
