@@ -1,0 +1,1 @@
+"""Reads the print in a page image."""

@@ -1,0 +1,25 @@
+"""The one place that imports OpenVINO, which is kept to one thread and from reporting its use."""
+
+import sys
+from functools import cache
+from typing import Any
+
+# `import openvino` pulls in its model converter, which writes an id to ~/intel and sends it to an
+# analytics service. The runtime does without the converter when that import fails, so make it fail.
+sys.modules.setdefault("openvino.tools.ovc", None)  # type: ignore[arg-type]
+
+import openvino as ov  # noqa: E402
+import openvino.opset13 as ops  # noqa: E402
+
+__all__ = ["core", "load", "ops", "ov"]
+
+
+@cache
+def core() -> Any:
+    return ov.Core()
+
+
+def load(model: Any, **settings: Any) -> Any:
+    """Compiles a model for this process, and gives the request that runs it."""
+    single = {"INFERENCE_NUM_THREADS": 1, "NUM_STREAMS": 1, "ENABLE_CPU_PINNING": False}
+    return core().compile_model(model, "CPU", single | settings).create_infer_request()
