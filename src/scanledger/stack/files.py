@@ -1,0 +1,54 @@
+"""Private folders, whole-or-absent files, and locks that die with their holder."""
+
+import fcntl
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+
+def private(path: str, flags: int) -> int:
+    """An `opener` whose new files only the owner can read."""
+    return os.open(path, flags, 0o600)
+
+
+def make_folder(path: Path) -> None:
+    path.mkdir(mode=0o700, parents=True, exist_ok=True)
+
+
+def write(path: Path, data: bytes) -> None:
+    draft = path.with_name(f"{path.name}.new")
+    with open(draft, "wb", opener=private) as file:
+        file.write(data)
+        file.flush()
+        os.fsync(file.fileno())
+    publish(draft, path)
+
+
+def publish(draft: Path, path: Path) -> None:
+    """Give a finished file or folder its name, so that it outlasts a power cut."""
+    draft.replace(path)
+    folder = os.open(path.parent, os.O_RDONLY)
+    try:
+        os.fsync(folder)
+    finally:
+        os.close(folder)
+
+
+@contextmanager
+def locked(path: Path) -> Iterator[int]:
+    """Wait for the lock. A child that is passed the descriptor keeps it after the block ends."""
+    with open(path, "ab", opener=private) as file:
+        fcntl.flock(file, fcntl.LOCK_EX)
+        yield file.fileno()
+
+
+def is_locked(path: Path) -> bool:
+    try:
+        with path.open("rb") as file:
+            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except FileNotFoundError:
+        return False
+    except BlockingIOError:
+        return True
+    return False
