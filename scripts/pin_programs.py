@@ -53,7 +53,9 @@ def solve_kafka() -> list[Pin]:
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "pom.xml").write_text(pom())
         options = ["-DincludeScope=runtime", "-DoutputFile=jars", "-DoutputAbsoluteArtifactFilename"]
-        subprocess.run(["mvn", "-Bq", "--strict-checksums", "dependency:list", *options], cwd=folder, check=True)
+        subprocess.run(
+            ["mvn", "-q", "--strict-checksums", "dependency:list", *options], cwd=folder, check=True
+        )
         return [jar_pin(line) for line in Path(folder, "jars").read_text().splitlines() if ":jar:" in line]
 
 

@@ -1,0 +1,7 @@
+"""Kafka, PostgreSQL and S3 on this machine's loopback, installed and supervised for one home."""
+
+from scanledger.stack.control import pids, running, services, start, stop
+from scanledger.stack.errors import StackError
+from scanledger.stack.home import LocalServices
+
+__all__ = ["LocalServices", "StackError", "pids", "running", "services", "start", "stop"]
