@@ -1,0 +1,69 @@
+"""The gate's first step: both checks on each page of a range."""
+
+import hashlib
+from contextlib import closing
+from typing import BinaryIO
+
+import msgspec
+import pypdfium2 as pdfium
+
+from scanledger.processors import contract
+from scanledger.processors.documents.ocr_output import PageRecord, read_pages
+from scanledger.processors.gate import barcodes, pdfs, semantic, visual, words
+from scanledger.processors.gate.evidence import CheckedPage, Fault, PageEvidence
+from scanledger.processors.gate.geometry import Pixels
+from scanledger.processors.gate.sources import Source, SourcePage, open_source
+from scanledger.schemas.checks import Check, Note
+from scanledger.schemas.profile import Profile
+
+
+def check(
+    source: BinaryIO, pdf: BinaryIO, ocr: BinaryIO, checked_out: BinaryIO, request: contract.Check
+) -> None:
+    records = read_pages(ocr, request.pages)
+    with open_source(source, request.context.limits) as original, pdfs.open_output(pdf) as output:
+        for number in range(request.pages.first, min(request.pages.last, original.pages) + 1):
+            record = next(records, PageRecord(number, "none", 1, 1))
+            checked = _check_page(original, output, number, record, request.context.profile)
+            checked_out.write(msgspec.json.encode(checked) + b"\n")
+    checked_out.flush()
+
+
+def _check_page(
+    source: Source, output: pdfium.PdfDocument, number: int, record: PageRecord, profile: Profile
+) -> CheckedPage:
+    with closing(source.page(number, record.rotation)) as original:
+        try:
+            page = output[number - 1]
+        except pdfium.PdfiumError:
+            thumbnail = visual.thumbnail(visual.grey(original.draw((768, 768))))
+            return CheckedPage(PageEvidence(number, (Fault(Check.MISSING_PAGES),)), thumbnail)
+        with closing(page):
+            return _compare(original, page, number, record, profile)
+
+
+def _compare(
+    original: SourcePage, page: pdfium.PdfPage, number: int, record: PageRecord, profile: Profile
+) -> CheckedPage:
+    width, height = page.get_size()
+    size, fits = pdfs.grid(page, original.pixels), original.fits(width, height)
+    before, after = original.draw(size), pdfs.draw(page, size)
+    changed, fault = visual.compare(before, after, fits=fits, exact_colour=original.colour_is_defined)
+    greys, found = visual.grey(after), words.extract(page)
+    codes = barcodes.read(page, greys)
+    text, faults = semantic.examine(greys, found, original.text(), record, codes, profile)
+    failed = (fault, *faults) if fault else tuple(faults)
+    notes = () if found.words or failed else _notes(greys, profile)
+    evidence = PageEvidence(number, failed, notes, width, height, record.rotation, changed, text, codes)
+    thumbnail = visual.thumbnail(greys)
+    source_thumbnail = visual.thumbnail(visual.grey(before)) if fault else thumbnail
+    return CheckedPage(
+        evidence, source_thumbnail, thumbnail, hashlib.sha256(greys.data).digest(), found.string
+    )
+
+
+def _notes(greys: Pixels, profile: Profile) -> tuple[Note, ...]:
+    """What to say of a page that has no text."""
+    if visual.is_blank(greys):
+        return (Note.BLANK_PAGE,)
+    return (Note.NO_TEXT,) if "ocr" in profile.renditions else ()

@@ -1,0 +1,142 @@
+"""The text that a viewer finds on a PDF page, and where it finds each word."""
+
+import ctypes
+import math
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Sequence
+from contextlib import closing
+from typing import NamedTuple
+
+import numpy as np
+import pypdfium2 as pdfium
+import pypdfium2.raw as raw
+
+from scanledger.processors.gate.evidence import Box
+
+SOFT_HYPHENS = "\x02\ufffe"
+"""What pdfium puts for a hyphen and the line break after it."""
+WORD = re.compile(rf"[^\s{SOFT_HYPHENS}]+[{SOFT_HYPHENS}]?|[{SOFT_HYPHENS}]")
+CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\ud800-\udfff]")
+RIGHT_TO_LEFT = re.compile(r"[\u0590-\u08ff]")
+HYPHENS = str.maketrans(dict.fromkeys(SOFT_HYPHENS + "\xad", "-"))
+MIRRORED = str.maketrans(")]}>»", "([{<«")
+
+
+class Word(NamedTuple):
+    text: str
+    box: Box
+
+
+class Text(NamedTuple):
+    string: str
+    words: list[Word]
+    upright: float = 1
+    """The share of a sample of the words that stand upright on the displayed page."""
+
+
+def extract(page: pdfium.PdfPage) -> Text:
+    with closing(page.get_textpage()) as layer:
+        chars = _characters(layer)
+        spans = list(WORD.finditer(chars))
+        if not spans:
+            return Text("", [])
+        boxes = _boxes(page, layer, spans)
+        upright = _upright(page, layer, spans[:: len(spans) // 20 + 1])
+    words = [Word(comparable(span[0]), box) for span, box in zip(spans, boxes, strict=True)]
+    string = re.sub(f"[{SOFT_HYPHENS}]", "-\n", _paired(chars))
+    return Text(CONTROLS.sub("", string), [word for word in words if word.text], upright)
+
+
+def comparable(text: str) -> str:
+    """One spelling for what fonts and viewers write in several ways."""
+    if text.isascii() and text.isprintable():
+        return text.replace(" ", "")
+    return "".join(unicodedata.normalize("NFKC", CONTROLS.sub("", _paired(text).translate(HYPHENS))).split())
+
+
+def match(expected: Sequence[Word], found: Sequence[Word]) -> tuple[list[Word], list[Word]]:
+    """The expected words that are not found in their place, and the found words that nothing explains."""
+    spare: defaultdict[str, list[Word]] = defaultdict(list)
+    for word in found:
+        spare[word.text].append(word)
+    inexact = [word for word in expected if not _take(spare[word.text], word.box)]
+    extra = [word for same in spare.values() for word in same]
+    if not inexact:
+        return [], extra
+    # A viewer may join or split words, so look for the rest among whatever lies in their place.
+    boxes = np.array([word.box for word in found]).reshape(-1, 4)
+    lost, explained = [], set()
+    for word in inexact:
+        there = [found[index] for index in np.flatnonzero(_touching(boxes, word.box)).tolist()]
+        if _spells(word.text, there, extra):
+            explained.update(there)
+        else:
+            lost.append(word)
+    return lost, [word for word in extra if word not in explained]
+
+
+def stacked(words: Sequence[Word], others: Sequence[Word]) -> list[Word]:
+    """The words whose middle lies in one of the others."""
+    boxes = np.array([other.box for other in others]).reshape(-1, 4)
+    middles = (((left + right) / 2, (top + bottom) / 2) for _, (left, top, right, bottom) in words)
+    return [word for word, middle in zip(words, middles, strict=True) if _touching(boxes, middle * 2).any()]
+
+
+def _touching(boxes: np.ndarray, box: Box) -> np.ndarray:
+    return np.asarray(((boxes[:, :2] <= box[2:]) & (boxes[:, 2:] >= box[:2])).all(axis=1))
+
+
+def _take(candidates: list[Word], box: Box) -> bool:
+    for index, (_, (left, top, right, bottom)) in enumerate(candidates):
+        if left <= box[2] and right >= box[0] and top <= box[3] and bottom >= box[1]:
+            del candidates[index]
+            return True
+    return False
+
+
+def _spells(text: str, there: list[Word], extra: list[Word]) -> bool:
+    letters = "".join(word.text for word in there)
+    if RIGHT_TO_LEFT.search(letters):  # Viewers disagree on the order and the brackets of such runs.
+        return set(text.translate(MIRRORED)) <= set(letters.translate(MIRRORED))
+    return text in letters or text in "".join(word.text for word in there if word in extra)
+
+
+def _characters(layer: pdfium.PdfTextPage) -> str:
+    """One character for each of pdfium's indexes. The bulk call is faster, but leaves some out."""
+    count = layer.count_chars()
+    chars: str = layer.get_text_range() if count > 0 else ""
+    if len(chars) == count:
+        return chars
+    return "".join(chr(min(raw.FPDFText_GetUnicode(layer, index), 0x10FFFF)) for index in range(count))
+
+
+def _paired(text: str) -> str:
+    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+
+
+def _boxes(page: pdfium.PdfPage, layer: pdfium.PdfTextPage, spans: list[re.Match[str]]) -> list[Box]:
+    """Each word reaches from its first character to its last."""
+    rects = (raw.FS_RECTF * (2 * len(spans)))()
+    handle, locate = layer.raw, raw.FPDFText_GetLooseCharBox
+    for index, span in enumerate(spans):
+        locate(handle, span.start(), rects[2 * index])
+        locate(handle, span.end() - 1, rects[2 * index + 1])
+    corners = np.nan_to_num(np.frombuffer(rects, np.float32)).reshape(-1, 4, 2)
+    origin, right, down = (_on_page(page, x, y) for x, y in ((0, 0), (1, 0), (0, 1)))
+    shown = (corners - origin) @ np.linalg.pinv(np.array([right - origin, down - origin]))
+    return [tuple(box) for box in np.hstack([shown.min(axis=1), shown.max(axis=1)]).tolist()]
+
+
+def _on_page(page: pdfium.PdfPage, x: int, y: int) -> np.ndarray:
+    """Where a corner of the displayed page lies in the page's own coordinates."""
+    page_x, page_y = ctypes.c_double(), ctypes.c_double()
+    raw.FPDF_DeviceToPage(page, 0, 0, 1, 1, 0, x, y, page_x, page_y)
+    return np.array([page_x.value, page_y.value])
+
+
+def _upright(page: pdfium.PdfPage, layer: pdfium.PdfTextPage, spans: list[re.Match[str]]) -> float:
+    turn = math.radians(page.get_rotation())
+    angles = [raw.FPDFText_GetCharAngle(layer, span.start()) + turn for span in spans]
+    return sum(math.cos(angle) > 0.5 for angle in angles) / len(angles)
