@@ -1,88 +1,74 @@
-"""Reads one page image. Pass grey pixels at the image's own resolution, capped near 300 dpi."""
+"""Reads one page image.
+
+Pass grey pixels at the image's own resolution, reduced to about 300 dpi if it is finer. Colour is not used,
+and enlarging gains nothing: every working scale is chosen from the size of the print itself.
+"""
 
 from collections.abc import Sequence
-from functools import cache
-from importlib.metadata import distribution
-from typing import Any
 
 import cv2
 import numpy as np
 
 from scanledger.processors.contract import Tools
-from scanledger.processors.ocr.languages import needs_tesseract
+from scanledger.processors.ocr.crop import Crop, crop
+from scanledger.processors.ocr.detect import find_lines
+from scanledger.processors.ocr.geometry import Box
+from scanledger.processors.ocr.languages import HAN, check, needs_tesseract
+from scanledger.processors.ocr.legible import legible, unread
+from scanledger.processors.ocr.models import CAREFUL, QUICK, RECIPE
+from scanledger.processors.ocr.order import reading_order
+from scanledger.processors.ocr.orient import quarter_turns, readable_way
+from scanledger.processors.ocr.page import Page
 from scanledger.processors.ocr.reading import Line, Reading, Word
-from scanledger.processors.ocr.runtime import core, load
+from scanledger.processors.ocr.recognise import recogniser
+from scanledger.processors.ocr.transcribe import transcribe
+from scanledger.processors.ocr.words import Span
 
-__all__ = ["needs_tesseract", "read"]
+__all__ = ["ENGINE", "needs_tesseract", "read"]
 
+ENGINE = f"PP-OCRv6 small, recipe {RECIPE}"
 
-@cache
-def _models() -> Any:
-    folder = distribution("rapidocr").locate_file("rapidocr/models")
-    detector, recogniser = (core().read_model(f"{folder}/PP-OCRv6_{n}_small.onnx") for n in ("det", "rec"))
-    alphabet = recogniser.get_rt_info(["framework", "character"]).astype(str).split("\n")
-    return load(detector), load(recogniser), ["", *filter(None, alphabet), " "]
-
-
-def _run(request: Any, grey: Any) -> Any:
-    return request.infer(np.repeat(grey[None, None], 3, 1).astype(np.float32) / 127.5 - 1)[0][0]
-
-
-def _lines(grey: Any) -> list[Line]:
-    detector, recogniser, alphabet = _models()
-    size = np.array(grey.shape[::-1])
-    small = np.maximum(32, size * min(1, (5e5 / size.prod()) ** 0.5) // 32 * 32).astype(int)
-    mask = _run(detector, cv2.resize(grey, small, interpolation=cv2.INTER_AREA))[0] > 0.3
-    lines = []
-    for contour in cv2.findContours(mask.astype(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0][
-        ::-1
-    ]:
-        centre, (w, h), angle = cv2.minAreaRect((contour * size / small).astype(np.float32))
-        turns = round(angle / 90)
-        w, h, angle = (h, w, angle - turns * 90) if turns % 2 else (w, h, angle - turns * 90)
-        if h < 3 or w < h:
-            continue
-        pad = 1.6 * w * h / (w + h)
-        w, h = w + pad, h + pad
-        c, s = np.cos(np.radians(angle)), np.sin(np.radians(angle))
-        axes = np.array([[c, -s], [s, c]]) * h / 48
-        width = int(w / h * 48)
-        warp = np.column_stack([axes, centre - axes @ (width / 2, 24)])
-        crop = cv2.warpAffine(grey, warp, (width, 48), flags=cv2.WARP_INVERSE_MAP | 1, borderMode=1)
-        scores = _run(recogniser, crop)
-        best = scores.argmax(1)
-        groups: list[list[int]] = [[]]
-        for t in np.flatnonzero((best != 0) & (np.diff(best, prepend=0) != 0)):
-            groups.append([]) if alphabet[best[t]] == " " else groups[-1].append(int(t))
-
-        def quad(a: float, b: float, warp: Any = warp) -> Any:
-            return tuple((np.array([[a, 6, 1], [b, 6, 1], [b, 42, 1], [a, 42, 1]]) @ warp.T).ravel().tolist())
-
-        words = tuple(
-            Word(
-                "".join(alphabet[i] for i in best[g]),
-                quad(g[0] * 8 - 4, g[-1] * 8 + 12),
-                float(scores[g].max(1).mean()),
-            )
-            for g in groups
-            if g
-        )
-        if words:
-            lines.append(Line(quad(0, width), words))
-    return lines
-
-
-def _worth(lines: list[Line]) -> int:
-    return sum(len(word.text) for line in lines for word in line.words if word.confidence > 0.9)
+cv2.setNumThreads(0)
 
 
 def read(image: np.ndarray, languages: Sequence[str], tools: Tools) -> Reading:
-    grey = image if image.ndim == 2 else cv2.cvtColor(image, cv2.COLOR_RGB2GRAY)
-    turns, lines = 0, _lines(grey)
-    for other in (1, 2, 3):
-        if _worth(lines) < 0.6 * sum(len(w.text) for line in lines for w in line.words) + 10:
-            turned = _lines(np.ascontiguousarray(np.rot90(grey, -other)))
-            if _worth(turned) > _worth(lines) + 10:
-                turns, lines = other, turned
-    height, width = np.rot90(grey, turns).shape
-    return Reading("PP-OCRv6 small", turns * 90, width, height, tuple(lines))
+    """`image` is bytes of grey (rows, columns) or RGB (rows, columns, 3), with square pixels."""
+    check(languages)
+    page = Page(image if image.ndim == 2 else cv2.cvtColor(image, cv2.COLOR_RGB2GRAY))
+    if not needs_tesseract(languages):
+        return _read(page, tools.models, han=not HAN.isdisjoint(languages))
+    if tools.tesseract is None:
+        raise RuntimeError(f"Reading {'+'.join(languages)} needs Tesseract, which this worker lacks.")
+    from scanledger.processors.ocr import tesseract  # Slow to import, and seldom needed.
+
+    return tesseract.read(page, languages, tools.models, tools.tesseract)
+
+
+def _read(page: Page, models: str, han: bool) -> Reading:
+    reader = recogniser(models, CAREFUL if han else QUICK)
+    boxes = find_lines(page, models)
+    if turns := quarter_turns(page, boxes, reader):
+        page = page.turned(turns)
+        boxes = find_lines(page, models)
+    crops = [crop(page, readable_way(page, box, reader)) for box in boxes]
+    found = [
+        (cut, legible(cut, words, han))
+        for cut, words in zip(crops, transcribe(crops, models, han), strict=True)
+    ]
+    lines = [_line(cut, words) for cut, words in found if words]
+    order = reading_order([box for box, _ in lines], [" ".join(w.text for w in words) for _, words in lines])
+    return Reading(
+        ENGINE,
+        turns * 90,
+        page.width,
+        page.height,
+        tuple(Line(lines[number][0].quad(), lines[number][1]) for number in order),
+        tuple(box.quad() for cut, words in found for box in unread(cut, words)),
+    )
+
+
+def _line(cut: Crop, spans: Sequence[Span]) -> tuple[Box, tuple[Word, ...]]:
+    words = (
+        Word(span.text, cut.locate(span.left, span.right).quad(), round(span.confidence, 3)) for span in spans
+    )
+    return cut.locate(spans[0].left, spans[-1].right), tuple(words)

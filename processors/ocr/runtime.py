@@ -4,14 +4,17 @@ import sys
 from functools import cache
 from typing import Any
 
+import numpy as np
+
 # `import openvino` pulls in its model converter, which writes an id to ~/intel and sends it to an
 # analytics service. The runtime does without the converter when that import fails, so make it fail.
 sys.modules.setdefault("openvino.tools.ovc", None)  # type: ignore[arg-type]
 
 import openvino as ov  # noqa: E402
 import openvino.opset13 as ops  # noqa: E402
+from openvino._offline_transformations import apply_moc_transformations  # noqa: E402
 
-__all__ = ["core", "load", "ops", "ov"]
+__all__ = ["constant", "core", "load", "ops", "ov", "simplify"]
 
 
 @cache
@@ -23,3 +26,12 @@ def load(model: Any, **settings: Any) -> Any:
     """Compiles a model for this process, and gives the request that runs it."""
     single = {"INFERENCE_NUM_THREADS": 1, "NUM_STREAMS": 1, "ENABLE_CPU_PINNING": False}
     return core().compile_model(model, "CPU", single | settings).create_infer_request()
+
+
+def simplify(model: Any) -> None:
+    """Folds constants and fuses the exporter's long-hand, as the converter would."""
+    apply_moc_transformations(model, cf=False)
+
+
+def constant(values: Any) -> Any:
+    return ops.constant(np.array(values, np.float32))

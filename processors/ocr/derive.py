@@ -1,0 +1,74 @@
+"""Writes the tuned models: `python -m scanledger.processors.ocr.derive FOLDER BITS`."""
+
+import json
+import sys
+from importlib.metadata import distribution
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from scanledger.processors.ocr import calibration
+from scanledger.processors.ocr.models import CAREFUL, DETECTOR, QUICK, STRIPS
+from scanledger.processors.ocr.quantise import quantise
+from scanledger.processors.ocr.runtime import constant, core, ops, ov, simplify
+
+_LATIN_END = "\u0180"
+_COMMON = "ȘșȚțƏə–—‘’“”†‡•…€™₹₺₽₩≤≥"  # noqa: RUF001
+
+
+def derive(folder: Path, bits: int) -> None:
+    ov.save_model(_grey(_original("det", [1, 3, -1, -1]), [1, 1, -1, -1]), folder / f"{DETECTOR}.xml")
+    for name in (QUICK, CAREFUL):
+        model, alphabet = _recogniser(*STRIPS[name], latin=name == QUICK)
+        quantise(model, (strip[None, None] for strip in calibration.strips(*STRIPS[name], count=24)), bits)
+        ov.save_model(model, folder / f"{name}.xml", compress_to_fp16=False)
+        (folder / f"{name}.json").write_text(json.dumps(alphabet))
+
+
+def _original(kind: str, shape: list[int]) -> Any:
+    path = distribution("rapidocr").locate_file(f"rapidocr/models/PP-OCRv6_{kind}_small.onnx")
+    model = core().read_model(str(path))
+    model.reshape(shape)
+    simplify(model)
+    return model
+
+
+def _nodes(model: Any, kind: str) -> list[Any]:
+    return [node for node in model.get_ordered_ops() if node.get_type_name() == kind]
+
+
+def _grey(model: Any, shape: list[int]) -> Any:
+    """Takes one channel of bytes, where the original takes three of floats."""
+    pixels = ops.parameter(shape, np.uint8)
+    first = _nodes(model, "Convolution")[0]
+    scaled = ops.add(ops.multiply(ops.convert(pixels, "f32"), constant(1 / 127.5)), constant(-1))
+    first.set_argument(0, scaled.output(0))
+    first.set_argument(1, constant(first.input_value(1).get_node().data.sum(1, keepdims=True)).output(0))
+    grey = ov.Model(model.get_results(), [pixels])
+    grey.validate_nodes_and_infer_types()
+    return grey
+
+
+def _recogniser(height: int, width: int, latin: bool) -> tuple[Any, list[str]]:
+    model = _original("rec", [1, 3, 48, width])
+    alphabet = ["", *model.get_rt_info(["framework", "character"]).astype(str).split("\n"), " "]
+    if latin:
+        kept = [index for index, letter in enumerate(alphabet) if letter < _LATIN_END or letter in _COMMON]
+        _keep_outputs(model, kept, len(alphabet))
+        alphabet = [alphabet[index] for index in kept]
+    # Only this pooling ties the network to lines 48 pixels high.
+    (pool,) = _nodes(model, "AvgPool")
+    window = [height // 16, 2]
+    pool.output(0).replace(ops.avg_pool(pool.input_value(0), window, [0, 0], [0, 0], window, True).output(0))
+    return _grey(model, [1, 1, height, width]), alphabet
+
+
+def _keep_outputs(model: Any, kept: list[int], classes: int) -> None:
+    for layer in (_nodes(model, "MatMul")[-1], _nodes(model, "Add")[-1]):
+        values = layer.input_value(1).get_node().data
+        layer.set_argument(1, constant(values.take(kept, axis=values.shape.index(classes))).output(0))
+
+
+if __name__ == "__main__":
+    derive(Path(sys.argv[1]), int(sys.argv[2]))

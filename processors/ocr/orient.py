@@ -1,0 +1,50 @@
+"""Which way up a page is, judged by how well a few of its lines read each way."""
+
+from collections.abc import Sequence
+
+from scanledger.processors.ocr.crop import crop
+from scanledger.processors.ocr.geometry import Box
+from scanledger.processors.ocr.page import Page
+from scanledger.processors.ocr.recognise import Recogniser
+
+_EVIDENCE = 5
+"""How many more clear letters another way up must give, before the page is turned."""
+
+
+def quarter_turns(page: Page, boxes: Sequence[Box], reader: Recogniser) -> int:
+    """Clockwise turns that make the page upright."""
+    sideways = is_sideways(boxes)
+    lines = sorted((box for box in boxes if box.steep == sideways), key=lambda box: -box.length / box.height)
+    for count in (3, 12):
+        sample = [_middle(box) for box in lines[: 2 * count : 2 if len(lines) > 2 * count else 1]]
+        ahead, share = clear_letters(page, sample, reader)
+        if not sideways and ahead >= 15 and share > 0.9:
+            return 0
+        behind, _ = clear_letters(page, [box.flipped() for box in sample], reader)
+        if abs(ahead - behind) >= max(_EVIDENCE, 0.35 * max(ahead, behind)):
+            return (3 if ahead > behind else 1) if sideways else (0 if ahead > behind else 2)
+    return 0
+
+
+def readable_way(page: Page, box: Box, reader: Recogniser) -> Box:
+    """Print in a margin may run up the page or down it."""
+    if not box.steep:
+        return box
+    return max(box, box.flipped(), key=lambda way: clear_letters(page, [_middle(way)], reader)[0])
+
+
+def is_sideways(boxes: Sequence[Box]) -> bool:
+    lines = [box for box in boxes if box.length > 2 * box.height]
+    return sum(box.length * (1 if box.steep else -1.5) for box in lines) > 0
+
+
+def _middle(box: Box) -> Box:
+    half = min(box.length, 8 * box.height) / 2
+    return box.part(-half, half, -box.height / 2, box.height / 2)
+
+
+def clear_letters(page: Page, boxes: Sequence[Box], reader: Recogniser) -> tuple[int, float]:
+    """How many letters read clearly, and their share of all that were read."""
+    letters = [letter for line in reader.read([crop(page, box) for box in boxes]) for letter in line]
+    clear = sum(letter.confidence > 0.9 and letter.text.isalnum() for letter in letters)
+    return clear, clear / max(1, sum(letter.text.isalnum() for letter in letters))

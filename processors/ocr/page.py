@@ -1,0 +1,74 @@
+"""A page image at each scale that is needed, and the marks on it that could be letters."""
+
+import math
+from functools import cached_property
+
+import cv2
+import numpy as np
+
+from scanledger.processors.ocr.geometry import Box, quantile
+
+_SURVEY_PIXELS = 2.5e6
+_CONTRAST = 9
+_SMALLEST = 3
+
+
+class Page:
+    def __init__(self, grey: np.ndarray) -> None:
+        self.height, self.width = grey.shape
+        self._levels = [grey]
+
+    def turned(self, quarters: int) -> "Page":
+        codes = (cv2.ROTATE_90_CLOCKWISE, cv2.ROTATE_180, cv2.ROTATE_90_COUNTERCLOCKWISE)
+        return Page(cv2.rotate(self._levels[0], codes[quarters % 4 - 1])) if quarters % 4 else self
+
+    def reduced(self, most: float) -> tuple[np.ndarray, int]:
+        """The page halved as often as a reduction of `most` allows, and the reduction made."""
+        halvings = int(math.log2(max(1, min(most, self.width, self.height))))
+        while len(self._levels) <= halvings:
+            last = self._levels[-1]
+            even = last[: last.shape[0] // 2 * 2, : last.shape[1] // 2 * 2]
+            self._levels.append(cv2.resize(even, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA))
+        return self._levels[halvings], 2**halvings
+
+    def cut(self, box: Box, width: int, height: int) -> np.ndarray:
+        """The pixels under a box, levelled and scaled to the size given."""
+        across, down = box.length / width, box.height / height
+        image, factor = self.reduced(min(across, down) * 1.4)
+        cos, sin = math.cos(box.angle), math.sin(box.angle)
+        x, y = box.point((across - box.length) / 2, (down - box.height) / 2)
+        warp = np.array([[across * cos, -down * sin, x], [across * sin, down * cos, y]]) / factor
+        warp[:, 2] -= 0.5
+        flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+        return cv2.warpAffine(image, warp, (width, height), flags=flags, borderMode=cv2.BORDER_REPLICATE)
+
+    @cached_property
+    def marks(self) -> np.ndarray:
+        """Left, top, width and height of each blot of ink that is shaped like a letter or a word."""
+        image, factor = self.reduced(2 * math.sqrt(self.width * self.height / _SURVEY_PIXELS))
+        marks = _marks(image)
+        while factor > 1 and (len(marks) == 0 or letter_size(marks) < 5) and image.size < 4 * _SURVEY_PIXELS:
+            image, factor = self.reduced(factor // 2)
+            marks = _marks(image)
+        return marks * factor
+
+
+def _marks(image: np.ndarray) -> np.ndarray:
+    smooth = cv2.GaussianBlur(image, (3, 3), 0)
+    ink = cv2.adaptiveThreshold(smooth, 1, cv2.ADAPTIVE_THRESH_MEAN_C, cv2.THRESH_BINARY_INV, 31, _CONTRAST)
+    stats = cv2.connectedComponentsWithStats(ink)[2][1:]
+    thin, long = stats[:, 2:4].min(1), stats[:, 2:4].max(1)
+    solid = stats[:, 4] > 0.12 * thin * long
+    return np.asarray(
+        stats[(thin >= _SMALLEST) & (long > _SMALLEST + 1) & (long < 15 * thin) & solid, :4], float
+    )
+
+
+def letter_size(marks: np.ndarray) -> float:
+    """About the width of a letter, whichever way the page is turned. Specks and pictures count for little."""
+    thin = marks[:, 2:].min(1)
+    return quantile(thin, np.minimum(thin, 4 * np.median(thin)), 0.5)
+
+
+def centres(marks: np.ndarray) -> np.ndarray:
+    return np.asarray(marks[:, :2] + marks[:, 2:] / 2)
