@@ -103,7 +103,7 @@ class Home:
     def renew_access(self) -> Access:
         """Keep the passwords for good, and each port for as long as it is free."""
         old = self.access()
-        if old is None and (self.data / "kafka").exists():
+        if old is None and any(self.data.iterdir()):
             raise StackError(f"{self.access_file} is missing, and with it the passwords to {self.data}.")
         access = Access(_free_ports(old.ports if old else None), old.passwords if old else _new_passwords())
         if access != old:

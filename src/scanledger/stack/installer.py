@@ -56,7 +56,7 @@ class Pin(NamedTuple):
 
 def parse(pins: str) -> list[Pin]:
     rows = (line.split() for line in pins.splitlines() if not line.startswith("#"))
-    return [Pin(*(row[0], row[1], row[2], row[3], row[4]), int(row[5]), row[6]) for row in rows]
+    return [Pin._make([*names, int(size), sha256]) for *names, size, sha256 in rows]
 
 
 def install(name: str, pins: str, prefix: Path) -> None:

@@ -26,6 +26,7 @@ JVM_OPTIONS = [
     "-XX:TieredStopAtLevel=1",
     "-XX:+ExitOnOutOfMemoryError",
     "-XX:-UsePerfData",
+    "--sun-misc-unsafe-memory-access=allow",
     "--enable-native-access=ALL-UNNAMED",
     "-Djava.net.preferIPv4Stack=true",
     f"-Djava.io.tmpdir={SCRATCH}",
@@ -46,13 +47,13 @@ class KafkaPart(Part):
     async def set_up(self) -> None:
         shutil.rmtree(self.home.path / SCRATCH, ignore_errors=True)
         files.make_folder(self.home.path / SCRATCH)
-        if not (self.home.path / DATA).exists():
+        if not any((self.home.path / DATA).glob("*")):
             await self._format()
         self._write_settings(DATA)
 
     def answers(self) -> bool:
         kafka = self._access.services().kafka
-        settings = {
+        settings: dict[str, str | int | float | bool] = {
             "bootstrap.servers": kafka.servers,
             "security.protocol": "SASL_PLAINTEXT",
             "sasl.mechanism": kafka.mechanism,
@@ -69,14 +70,14 @@ class KafkaPart(Part):
         return bool(cluster.brokers) and all(partition.leader >= 0 for partition in partitions)
 
     async def _format(self) -> None:
-        """Format aside and rename, so that a data folder that exists is whole and is never touched."""
+        """Format aside and rename, so that a data folder with anything in it is whole and is never touched."""
         shutil.rmtree(self.home.path / DRAFT, ignore_errors=True)
         self._write_settings(DRAFT)
         scram = f"SCRAM-SHA-256=[name={USER},password={self._access.passwords.kafka}]"
         command = f"kafka.tools.StorageTool format -c {SETTINGS} -t {_new_cluster_id()} --add-scram {scram}"
         arguments = self.home.path / SCRATCH / "format"  # a file keeps the password off the command line
         files.write(arguments, command.encode())
-        await self.run([*self._java, f"@{SCRATCH}/format"])
+        await self.run([*self._java, f"@{SCRATCH}/format"], quiet=True)  # it prints the SCRAM keys
         arguments.unlink()
         files.publish(self.home.path / DRAFT, self.home.path / DATA)
 

@@ -11,7 +11,7 @@ LIMIT = 5_000_000
 
 
 def append_to(log: Path) -> BinaryIO:
-    files.make_folder(log.parent)
+    log.parent.mkdir(mode=0o700, exist_ok=True)
     return open(log, "ab", opener=files.private)
 
 

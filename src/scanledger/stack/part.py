@@ -54,9 +54,9 @@ class Part:
         assert self._process
         raise self._failure(_ending(await self._process.wait()))
 
-    async def run(self, argv: Sequence[str]) -> None:
-        """Run one step to its end."""
-        process = await self._spawn(argv)
+    async def run(self, argv: Sequence[str], *, quiet: bool = False) -> None:
+        """Run one step to its end. If `quiet`, only its errors are logged."""
+        process = await self._spawn(argv, quiet)
         if status := await process.wait():
             raise self._failure(_ending(status))
 
@@ -67,7 +67,7 @@ class Part:
                 await asyncio.wait_for(self._process.wait(), self.stop_seconds)
         await asyncio.to_thread(marks.sweep, self._marks)
 
-    async def _spawn(self, argv: Sequence[str]) -> asyncio.subprocess.Process:
+    async def _spawn(self, argv: Sequence[str], quiet: bool = False) -> asyncio.subprocess.Process:
         with logs.append_to(self.log) as log:
             self._log_start = log.tell()
             return await asyncio.create_subprocess_exec(
@@ -75,7 +75,7 @@ class Part:
                 cwd=self.home.path,
                 env=self.env,
                 stdin=subprocess.DEVNULL,
-                stdout=log,
+                stdout=subprocess.DEVNULL if quiet else log,
                 stderr=log,
                 start_new_session=True,
                 preexec_fn=marks.marker(self._marks),

@@ -17,6 +17,7 @@ from scanledger.stack.home import Access, Home, Plan, Report
 from scanledger.stack.kafka import KafkaPart
 from scanledger.stack.part import Part, WebPart
 from scanledger.stack.postgres import PostgresPart
+from scanledger.stack.programs import cache_folder
 
 FIRST_PAUSE, LONGEST_PAUSE = 0.2, 15.0
 STEADY_SECONDS = 30  # a part that lasted this long is not in a crash loop
@@ -133,7 +134,7 @@ class Supervisor:
 
 
 def _product_part(home: Home, access: Access, name: str, argv: list[str]) -> Part:
-    env = {**os.environ, "SCANLEDGER_HOME": str(home.path)}
+    env = {**os.environ, "SCANLEDGER_HOME": str(home.path), "SCANLEDGER_CACHE": str(cache_folder())}
     if name == "api":
         return WebPart(home, name, argv, env, access.ports.api, "/ready")
     return Part(home, name, argv, env)

@@ -1,0 +1,37 @@
+PYTHON ?= python3
+BIN := .venv/bin
+COMPILE := $(BIN)/uv pip compile --quiet --universal --python-version 3.11 \
+	--generate-hashes --no-header --no-annotate
+
+.PHONY: demo test lint install lock
+
+demo: install
+	$(BIN)/scanledger demo
+
+test: install
+	$(BIN)/pytest
+
+lint: install
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+install: .venv/.installed
+
+# Keeps the versions that still fit. `make lock UPGRADE=1` takes the newest.
+lock: .venv/.tools
+	printf 'setuptools>=80\nuv\n' | $(COMPILE) $(if $(UPGRADE),--upgrade) --output-file scripts/tools.lock -
+	$(COMPILE) $(if $(UPGRADE),--upgrade) --extra dev --output-file requirements.lock pyproject.toml
+
+.venv/.tools: scripts/tools.lock
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Scanledger needs Python 3.11 or newer. Name one: make PYTHON=python3.12")'
+	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --require-hashes -r $<
+	@touch $@
+
+# With no index, the second step fails if pyproject.toml asks for anything that the lock lacks.
+.venv/.installed: .venv/.tools requirements.lock pyproject.toml
+	$(BIN)/uv pip install --python $(BIN)/python --require-hashes -r requirements.lock
+	$(BIN)/uv pip install --python $(BIN)/python --quiet --no-index --no-build-isolation --editable '.[dev]'
+	@touch $@
