@@ -1,0 +1,72 @@
+"""Reading PDF objects, where any value may be missing or of the wrong type."""
+
+from collections.abc import Iterator
+
+from pikepdf import Array, Dictionary, Name, Object, ObjectSet, Page, Stream
+
+Path = tuple[str, ...]
+"""The resource names that lead from a page to one of its XObjects."""
+
+
+def child(holder: Object, *keys: str) -> Object:
+    """The dictionary or stream at the end of `keys`, or an empty dictionary."""
+    for key in keys:
+        value = holder.get(key)
+        holder = value if isinstance(value, Dictionary | Stream) else Dictionary()
+    return holder
+
+
+def listed(holder: Object, key: str) -> list[Object]:
+    """The items under `key`, where one item may stand for a list of one."""
+    value = holder.get(key)
+    items = list(value) if isinstance(value, Array) else [value]
+    return [item for item in items if isinstance(item, Object)]
+
+
+def dictionaries(holder: Object, key: str) -> list[Object]:
+    return [item for item in listed(holder, key) if isinstance(item, Dictionary)]
+
+
+def inherited(field: Object, key: str) -> Object | None:
+    """A form field's entry, which any of its ancestors may hold."""
+    for _ in range(32):  # parents may form a loop
+        if key in field or "/Parent" not in field:
+            break
+        field = child(field, "/Parent")
+    return field.get(key)
+
+
+def drop(holder: Object, *keys: str) -> None:
+    for key in keys:
+        if key in holder:
+            del holder[key]
+
+
+def xobjects(page: Page) -> Iterator[tuple[Path, Stream]]:
+    """Every image and form that a page's resources lead to, each once."""
+    seen = ObjectSet()
+    pending: list[tuple[Path, Object]] = [((), page.obj)]
+    while pending:
+        path, holder = pending.pop()
+        for name, xobject in child(holder, "/Resources", "/XObject").items():
+            if isinstance(xobject, Stream) and seen.add(xobject):
+                yield (*path, name), xobject
+                pending.append(((*path, name), xobject))
+
+
+def is_image(stream: Object) -> bool:
+    return bool(stream.get("/Subtype") == Name.Image)
+
+
+def pixels(image: Object) -> int:
+    return image.get_int("/Width", 0) * image.get_int("/Height", 0)
+
+
+def own_resources(page: Page, kind: str) -> Object:
+    """The page's resources of one kind, made if it has none."""
+    holder = page.obj
+    for key in ("/Resources", kind):
+        if not isinstance(holder.get(key), Dictionary):
+            holder[key] = Dictionary()
+        holder = holder[key]
+    return holder

@@ -1,0 +1,83 @@
+"""Cutting a PDF into parts that each take a few seconds to render and hold only their own pages."""
+
+import io
+from collections import deque
+from typing import BinaryIO
+
+import pikepdf
+from pikepdf import Page, Pdf
+
+from scanledger.processors.contract import Part
+from scanledger.processors.documents import pdf_source
+from scanledger.processors.documents.bounds import MEGABYTE
+from scanledger.processors.documents.objects import child, drop, is_image, pixels, xobjects
+from scanledger.schemas.limits import Limits
+from scanledger.schemas.results import Pages
+
+SCANS_PER_PART = 4
+_TEXT_PAGES_PER_SCAN = 12
+_SCAN_PIXELS = 200_000
+_HELD_BYTES = 4 * MEGABYTE
+_DRAWN_WITH = {"/Type", "/Contents", "/Resources", "/MediaBox", "/CropBox", "/Rotate", "/Group", "/Parent"}
+
+
+def plan(pdf: Pdf) -> list[Pages]:
+    ranges, first, load = [], 1, 0
+    seen: set[tuple[int, int]] = set()
+    for number, page in enumerate(pdf.pages, 1):
+        _keep_own_resources(page)
+        weight = _weight(page, seen)
+        if load + weight > SCANS_PER_PART * _TEXT_PAGES_PER_SCAN:
+            ranges.append(Pages(first, number - 1))
+            first, load, seen = number, 0, set()
+            weight = _weight(page, seen)
+        load += weight
+    return [*ranges, Pages(first, len(pdf.pages))]
+
+
+def _weight(page: Page, seen: set[tuple[int, int]]) -> int:
+    """A picture behind real text is read once a part, however many pages it is on."""
+    found = [xobject for _, xobject in xobjects(page)]
+    large = {x.objgen for x in found if is_image(x) and pixels(x) >= _SCAN_PIXELS}
+    has_fonts = any(child(holder, "/Resources", "/Font").keys() for holder in [page.obj, *found])
+    is_text = has_fonts and large <= seen
+    seen |= large
+    return 1 if is_text else _TEXT_PAGES_PER_SCAN
+
+
+def _keep_own_resources(page: Page) -> None:
+    """Many writers give every page one dictionary with all the images of the document."""
+    if len(child(page.obj, "/Resources", "/XObject").keys()) > 1:
+        page.remove_unreferenced_resources()
+
+
+def write(source: BinaryIO, ranges: list[Pages], parts_out: BinaryIO, limits: Limits) -> list[Part]:
+    parts: list[Part] = []
+    pending = deque(ranges)
+    while pending:
+        # qpdf keeps every stream that it has copied in memory until the source is closed.
+        with pdf_source.opened(source, limits) as pdf:
+            held = 0
+            while pending and held < _HELD_BYTES:
+                pages = pending.popleft()
+                parts.append(Part(pages, parts_out.write(_extract(pdf, pages))))
+                held += parts[-1].size
+    return parts
+
+
+def _extract(pdf: Pdf, pages: Pages) -> bytes:
+    with pikepdf.new() as part:
+        for page in pdf.pages[pages.first - 1 : pages.last]:
+            keep_only_print(page)
+            _keep_own_resources(page)
+            part.pages.append(page)
+        if layers := child(pdf.Root, "/OCProperties"):
+            part.Root.OCProperties = part.copy_foreign(pdf.make_indirect(layers))
+        out = io.BytesIO()
+        part.save(out, compress_streams=False, stream_decode_level=pikepdf.StreamDecodeLevel.none)
+        return out.getvalue()
+
+
+def keep_only_print(page: Page) -> None:
+    """Annotations and the like can lead to every other page. Assembly takes them from the source."""
+    drop(page.obj, *(page.obj.keys() - _DRAWN_WITH))
