@@ -29,6 +29,7 @@ class Check(StrEnum):
 class Note(StrEnum):
     BLANK_PAGE = "blank-page"
     NO_TEXT = "no-text"
+    PARTLY_READ = "partly-read"
     DUPLICATED_PAGE = "duplicated-page"
     SIGNED = "signed"
     CHANGED_AFTER_SIGNING = "changed-after-signing"

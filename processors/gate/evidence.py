@@ -40,9 +40,11 @@ class TextEvidence(Value, frozen=True):
     """The share of the print that lies under text. None: the profile asks for no OCR."""
     on_ink: float | None = None
     """The share of the recognised text that lies on ink. None: nothing was recognised."""
+    unread: float | None = None
+    """The share of the print that the engine found and gave up on."""
+    uncovered_areas: tuple[Box, ...] = ()
+    unread_areas: tuple[Box, ...] = ()
     doubtful: tuple[DoubtfulWord, ...] = ()
-    uncovered: tuple[Box, ...] = ()
-    unread: tuple[Box, ...] = ()
 
 
 class PageEvidence(Value, frozen=True):

@@ -1,6 +1,7 @@
 """The gate's first step: both checks on each page of a range."""
 
 import hashlib
+from collections.abc import Iterator
 from contextlib import closing
 from typing import BinaryIO
 
@@ -10,7 +11,7 @@ import pypdfium2 as pdfium
 from scanledger.processors import contract
 from scanledger.processors.documents.ocr_output import PageRecord, read_pages
 from scanledger.processors.gate import barcodes, pdfs, semantic, visual, words
-from scanledger.processors.gate.evidence import CheckedPage, Fault, PageEvidence
+from scanledger.processors.gate.evidence import CheckedPage, Fault, PageEvidence, TextEvidence
 from scanledger.processors.gate.geometry import Pixels
 from scanledger.processors.gate.sources import Source, SourcePage, open_source
 from scanledger.schemas.checks import Check, Note
@@ -51,9 +52,12 @@ def _compare(
     changed, fault = visual.compare(before, after, fits=fits, exact_colour=original.colour_is_defined)
     greys, found = visual.grey(after), words.extract(page)
     codes = barcodes.read(page, greys)
-    text, faults = semantic.examine(greys, found, original.text(), record, codes, profile)
-    failed = (fault, *faults) if fault else tuple(faults)
-    notes = () if found.words or failed else _notes(greys, profile)
+    read = semantic.recognised(record)
+    text, faults = TextEvidence(record.text, len(found.words)), list[Fault]()
+    if "ocr" in profile.renditions:
+        text, faults = semantic.against_print(greys, found, read, record, codes, profile.thresholds)
+    failed = (*filter(None, [fault]), *semantic.layer_faults(found, original, read, record), *faults)
+    notes = () if failed else tuple(_notes(greys, text))
     evidence = PageEvidence(number, failed, notes, width, height, record.rotation, changed, text, codes)
     thumbnail = visual.thumbnail(greys)
     source_thumbnail = visual.thumbnail(visual.grey(before)) if fault else thumbnail
@@ -62,8 +66,10 @@ def _compare(
     )
 
 
-def _notes(greys: Pixels, profile: Profile) -> tuple[Note, ...]:
-    """What to say of a page that has no text."""
-    if visual.is_blank(greys):
-        return (Note.BLANK_PAGE,)
-    return (Note.NO_TEXT,) if "ocr" in profile.renditions else ()
+def _notes(greys: Pixels, text: TextEvidence) -> Iterator[Note]:
+    if not text.words and visual.is_blank(greys):
+        yield Note.BLANK_PAGE
+    elif not text.words and text.coverage is not None:
+        yield Note.NO_TEXT
+    if text.unread_areas or text.uncovered_areas:
+        yield Note.PARTLY_READ

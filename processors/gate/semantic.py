@@ -1,71 +1,27 @@
 """The semantic check: does the text that a viewer extracts stand for the print?"""
 
+import math
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from scanledger.processors.documents.ocr_output import PageRecord
-from scanledger.processors.gate import ink as inks
-from scanledger.processors.gate import words
-from scanledger.processors.gate.evidence import Barcode, Box, DoubtfulWord, Fault, TextEvidence
+from scanledger.processors.gate import ink, words
+from scanledger.processors.gate.evidence import Barcode, DoubtfulWord, Fault, TextEvidence
 from scanledger.processors.gate.geometry import MOST_BOXES, Pixels, bounds, marks, size_of, to_boxes, to_rects
+from scanledger.processors.gate.sources import SourcePage
 from scanledger.processors.gate.words import Text, Word
 from scanledger.schemas.checks import Check
-from scanledger.schemas.profile import Profile, Thresholds
+from scanledger.schemas.profile import Thresholds
 
 FEW_WORDS = 3
 """So few words prove nothing about a page as a whole."""
-LEAST_PRINT = 200
-"""Ink pixels of about two words. A logo or a scribble can look like less."""
+LEAST_INK = 150
+LEAST_LETTERS = 16
+"""Pixels and letters of the least print that can fail a page. A logo or a scribble may pass for less."""
 
 
-def examine(
-    greys: Pixels, found: Text, own: Text, record: PageRecord, codes: Sequence[Barcode], profile: Profile
-) -> tuple[TextEvidence, list[Fault]]:
-    """`found` is the output's text, and `own` the source's."""
-    kept = [] if record.text == "ocr" else own.words
-    read = _recognised(record)
-    faults = list(_carried_over(found, kept, read))
-    if "ocr" not in profile.renditions:
-        return TextEvidence(record.text, len(found.words)), faults
-    limits, size, ink = profile.thresholds, size_of(greys), inks.find(greys)
-    text = to_rects([word.box for word in found.words if _is_searchable(word)], size)
-    lines, missed, covered = inks.uncovered_print(
-        greys, ink, text, to_rects([code.box for code in codes], size)
-    )
-    coverage = covered / (covered + missed) if missed else 1
-    unread = [bounds(quad, record.width, record.height) for quad in record.unread]
-    on_ink, astray = _on_ink(ink, read)
-    if coverage < limits.min_text_coverage and missed >= LEAST_PRINT:
-        faults.append(Fault(Check.TEXT_MISSING, to_boxes(lines, size)))
-    if on_ink is not None and on_ink < limits.min_text_on_ink and len(astray) >= FEW_WORDS:
-        faults.append(_fault(Check.TEXT_MISPLACED, astray))
-    if _unread_share(unread, found.words, size) > limits.max_unread:
-        faults.append(Fault(Check.PRINT_UNREAD, marks(unread)))
-    if record.text == "ocr" and len(found.words) > FEW_WORDS and found.upright < 0.1:
-        faults.append(Fault(Check.PAGE_ROTATED))
-    doubtful = _doubtful(record, limits)
-    seen = (round(coverage, 4), on_ink, doubtful, to_boxes(lines, size), marks(unread))
-    return TextEvidence(record.text, len(found.words), *seen), faults
-
-
-def _carried_over(found: Text, kept: list[Word], read: list[Word]) -> Iterator[Fault]:
-    """The output must hold each of the source's words and each recognised word, in its place and once."""
-    if not read and found.words == kept:
-        return
-    lost, extra = words.match(kept + read, found.words)
-    if lost:
-        yield _fault(Check.TEXT_ALTERED if found.words else Check.TEXT_MISSING, lost)
-    elif extra:
-        doubled = words.stacked(extra, kept + read)
-        yield _fault(Check.TEXT_DOUBLED if doubled else Check.TEXT_MISPLACED, doubled or extra)
-    spelt = {word.text for word in kept}
-    again = words.stacked([word for word in read if word.text in spelt], kept)
-    if len(again) >= FEW_WORDS:
-        yield _fault(Check.TEXT_DOUBLED, again)
-
-
-def _recognised(record: PageRecord) -> list[Word]:
+def recognised(record: PageRecord) -> list[Word]:
     read = (word for line in record.lines for word in line.words)
     placed = (
         Word(words.comparable(word.text), bounds(word.quad, record.width, record.height)) for word in read
@@ -73,26 +29,78 @@ def _recognised(record: PageRecord) -> list[Word]:
     return [word for word in placed if word.text]
 
 
+def layer_faults(found: Text, source: SourcePage, read: list[Word], record: PageRecord) -> Iterator[Fault]:
+    """The output must hold the source's own words and the recognised ones: each once, in its place."""
+    kept = [] if record.text == "ocr" else source.text().words
+    if not read and found.words == kept:
+        return
+    lost, extra = words.match(kept + read, found.words)
+    if lost:
+        yield _fault(Check.TEXT_ALTERED if found.words else Check.TEXT_MISSING, lost)
+    elif extra := words.outside(extra, source.annotated()):
+        doubled = words.stacked(extra, kept + read)
+        yield _fault(Check.TEXT_DOUBLED if doubled else Check.TEXT_MISPLACED, doubled or extra)
+    if len(again := words.repeated(read, kept)) >= FEW_WORDS:
+        yield _fault(Check.TEXT_DOUBLED, again)
+    if record.text == "ocr" and len(read) > FEW_WORDS and found.upright < 0.1:
+        yield Fault(Check.PAGE_ROTATED)
+
+
+def against_print(
+    greys: Pixels,
+    found: Text,
+    read: list[Word],
+    record: PageRecord,
+    codes: Sequence[Barcode],
+    limits: Thresholds,
+) -> tuple[TextEvidence, list[Fault]]:
+    size, inked = size_of(greys), ink.find(greys)
+    text = to_rects([word.box for word in found.words if _is_searchable(word)], size)
+    lines, missed, covered = ink.uncovered_print(greys, inked, text, to_rects([c.box for c in codes], size))
+    on_ink, astray = _on_ink(inked, read)
+    unread, letters = _unread_letters(record), sum(len(word.text) for word in found.words)
+    coverage, unread_share = 1 - _share(missed, covered), _share(unread, letters)
+    uncovered_areas = to_boxes(lines, size)
+    unread_areas = marks(bounds(quad, record.width, record.height) for quad in record.unread)
+    faults = []
+    if coverage < limits.min_text_coverage and missed >= LEAST_INK:
+        faults.append(Fault(Check.TEXT_MISSING, uncovered_areas))
+    if on_ink is not None and on_ink < limits.min_text_on_ink and len(astray) >= FEW_WORDS:
+        faults.append(_fault(Check.TEXT_MISPLACED, astray))
+    if unread_share > limits.max_unread and unread >= LEAST_LETTERS:
+        faults.append(Fault(Check.PRINT_UNREAD, unread_areas))
+    seen = (
+        round(coverage, 4),
+        on_ink,
+        unread_share,
+        uncovered_areas,
+        unread_areas,
+        _doubtful(record, limits),
+    )
+    return TextEvidence(record.text, len(found.words), *seen), faults
+
+
+def _share(part: float, rest: float) -> float:
+    return round(part / (part + rest), 4) if part else 0
+
+
 def _is_searchable(word: Word) -> bool:
     """A font with no Unicode mapping yields private or replacement characters."""
-    return word.text.isprintable() and "\ufffd" not in word.text
+    return not words.UNMAPPED.search(word.text)
 
 
-def _on_ink(ink: Pixels, read: list[Word]) -> tuple[float | None, list[Word]]:
+def _on_ink(inked: Pixels, read: list[Word]) -> tuple[float | None, list[Word]]:
     if not read:
         return None, []
-    hits = inks.on_ink(ink, to_rects([word.box for word in read], size_of(ink)))
+    hits = ink.on_ink(inked, to_rects([word.box for word in read], size_of(inked)))
     share = np.average(hits, weights=[len(word.text) for word in read])
     return round(float(share), 4), [word for word, hit in zip(read, hits, strict=True) if not hit]
 
 
-def _unread_share(unread: list[Box], found: list[Word], size: tuple[int, int]) -> float:
-    """By length of line, so that one large logo does not outweigh a page of small print."""
-    if not unread:
-        return 0
-    rects = (to_rects(boxes, size) for boxes in (unread, [word.box for word in found]))
-    lost, kept = (int((side[:, 2:] - side[:, :2]).max(axis=1).sum()) for side in rects)
-    return lost / max(lost + kept, 1)
+def _unread_letters(record: PageRecord) -> float:
+    """A letter is about half as wide as its line is high. So a large logo counts for little."""
+    sides = ((math.dist(quad[:2], quad[2:4]), math.dist(quad[:2], quad[6:])) for quad in record.unread)
+    return sum(2 * length / height for length, height in sides if height)
 
 
 def _doubtful(record: PageRecord, limits: Thresholds) -> tuple[DoubtfulWord, ...]:

@@ -12,6 +12,7 @@ import pypdfium2 as pdfium
 from PIL import ExifTags, Image, ImageCms, TiffImagePlugin, UnidentifiedImageError
 
 from scanledger.processors.gate import pdfs, words
+from scanledger.processors.gate.evidence import Box
 from scanledger.processors.gate.geometry import Pixels, Size
 from scanledger.schemas.limits import Limits
 from scanledger.schemas.reasons import Reason, Refusal
@@ -51,6 +52,9 @@ class PdfPage:
 
     def text(self) -> words.Text:
         return words.extract(self._page)
+
+    def annotated(self) -> list[Box]:
+        return words.annotated(self._page)
 
     def close(self) -> None:
         self._page.close()
@@ -93,6 +97,9 @@ class ImagePage:
 
     def text(self) -> words.Text:
         return words.Text("", [])
+
+    def annotated(self) -> list[Box]:
+        return []
 
     def close(self) -> None:
         """The frame belongs to its file."""

@@ -19,6 +19,7 @@ SOFT_HYPHENS = "\x02\ufffe"
 """What pdfium puts for a hyphen and the line break after it."""
 WORD = re.compile(rf"[^\s{SOFT_HYPHENS}]+[{SOFT_HYPHENS}]?|[{SOFT_HYPHENS}]")
 CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\ud800-\udfff]")
+UNMAPPED = re.compile(r"[\ue000-\uf8ff\ufffd]{2}")
 RIGHT_TO_LEFT = re.compile(r"[\u0590-\u08ff]")
 HYPHENS = str.maketrans(dict.fromkeys(SOFT_HYPHENS + "\xad", "-"))
 MIRRORED = str.maketrans(")]}>»", "([{<«")
@@ -49,6 +50,19 @@ def extract(page: pdfium.PdfPage) -> Text:
     return Text(CONTROLS.sub("", string), [word for word in words if word.text], upright)
 
 
+def annotated(page: pdfium.PdfPage) -> list[Box]:
+    """Where form fields and annotations lie. What they say is not part of the page's text."""
+    rects = []
+    for index in range(raw.FPDFPage_GetAnnotCount(page)):
+        annotation, rect = raw.FPDFPage_GetAnnot(page, index), raw.FS_RECTF()
+        if raw.FPDFAnnot_GetSubtype(annotation) != raw.FPDF_ANNOT_LINK and raw.FPDFAnnot_GetRect(
+            annotation, rect
+        ):
+            rects.append([(rect.left, rect.top), (rect.right, rect.bottom)])
+        raw.FPDFPage_CloseAnnot(annotation)
+    return _displayed(page, np.array(rects)) if rects else []
+
+
 def comparable(text: str) -> str:
     """One spelling for what fonts and viewers write in several ways."""
     if text.isascii() and text.isprintable():
@@ -58,9 +72,7 @@ def comparable(text: str) -> str:
 
 def match(expected: Sequence[Word], found: Sequence[Word]) -> tuple[list[Word], list[Word]]:
     """The expected words that are not found in their place, and the found words that nothing explains."""
-    spare: defaultdict[str, list[Word]] = defaultdict(list)
-    for word in found:
-        spare[word.text].append(word)
+    spare = _by_text(found)
     inexact = [word for word in expected if not _take(spare[word.text], word.box)]
     extra = [word for same in spare.values() for word in same]
     if not inexact:
@@ -77,6 +89,12 @@ def match(expected: Sequence[Word], found: Sequence[Word]) -> tuple[list[Word], 
     return lost, [word for word in extra if word not in explained]
 
 
+def repeated(words: Sequence[Word], others: Sequence[Word]) -> list[Word]:
+    """The words that the others already spell in the same place."""
+    spare = _by_text(others)
+    return [word for word in words if _take(spare[word.text], word.box)]
+
+
 def stacked(words: Sequence[Word], others: Sequence[Word]) -> list[Word]:
     """The words whose middle lies in one of the others."""
     boxes = np.array([other.box for other in others]).reshape(-1, 4)
@@ -84,8 +102,21 @@ def stacked(words: Sequence[Word], others: Sequence[Word]) -> list[Word]:
     return [word for word, middle in zip(words, middles, strict=True) if _touching(boxes, middle * 2).any()]
 
 
+def outside(words: Sequence[Word], areas: Sequence[Box]) -> list[Word]:
+    """The words that are level with none of the areas. A value may overrun its field sideways."""
+    rows = np.array([(-np.inf, top, np.inf, bottom) for _, top, _, bottom in areas]).reshape(-1, 4)
+    return [word for word in words if not _touching(rows, word.box).any()]
+
+
 def _touching(boxes: np.ndarray, box: Box) -> np.ndarray:
     return np.asarray(((boxes[:, :2] <= box[2:]) & (boxes[:, 2:] >= box[:2])).all(axis=1))
+
+
+def _by_text(words: Sequence[Word]) -> defaultdict[str, list[Word]]:
+    grouped = defaultdict(list)
+    for word in words:
+        grouped[word.text].append(word)
+    return grouped
 
 
 def _take(candidates: list[Word], box: Box) -> bool:
@@ -124,6 +155,11 @@ def _boxes(page: pdfium.PdfPage, layer: pdfium.PdfTextPage, spans: list[re.Match
         locate(handle, span.start(), rects[2 * index])
         locate(handle, span.end() - 1, rects[2 * index + 1])
     corners = np.nan_to_num(np.frombuffer(rects, np.float32)).reshape(-1, 4, 2)
+    return _displayed(page, corners)
+
+
+def _displayed(page: pdfium.PdfPage, corners: np.ndarray) -> list[Box]:
+    """A box on the displayed page for each row of points in the page's own coordinates."""
     origin, right, down = (_on_page(page, x, y) for x, y in ((0, 0), (1, 0), (0, 1)))
     shown = (corners - origin) @ np.linalg.pinv(np.array([right - origin, down - origin]))
     return [tuple(box) for box in np.hstack([shown.min(axis=1), shown.max(axis=1)]).tolist()]
