@@ -1,90 +1,122 @@
-"""Making what form fields and annotations say searchable. Most extractors skip them."""
+"""Making what form fields and annotations say searchable, since most extractors skip them.
+
+Each gets a shadow on the page: its text again, invisible. A shadow is in the same font and place as the
+appearance, so poppler, which does read appearances, drops it as a double.
+"""
+
+from collections.abc import Callable
+from typing import Any
 
 import pikepdf
-from pikepdf import Annotation, ContentStreamInstruction, Matrix, Name, Object, Operator, Page, Pdf, Stream
+from pikepdf import Annotation, Array, Dictionary, Matrix, Name, Object, Page, Pdf, Stream, String
 
-from scanledger.processors.documents import geometry, text_layer
+from scanledger.processors.documents import geometry, text_font, text_layer
 from scanledger.processors.documents.objects import child, dictionaries, inherited, own_resources
 from scanledger.processors.ocr.reading import Line, Word
 
+_PREFIX = "/ScanledgerShadow"
 _NOT_SHOWN = 2 | 32
 _PASSWORD = 1 << 13
 _TEXT_OPERATORS = "q Q cm BT ET Tc Tw Tz TL Tf Ts Td TD Tm T* Tj TJ ' \" Do"
-_DEEPEST_FORM = 4
+_DEEPEST_FORM = 3
+_VALUE_SIZE = 10
 
 
-def shadows(pdf: Pdf, page: Page) -> bytes:
-    """Operators that draw the text of each appearance again, invisibly.
+def clear(pdf: Pdf) -> None:
+    """A searchable copy may come back as a source, perhaps with other values."""
+    for page in pdf.pages:
+        for name, form in child(page.obj, "/Resources", "/XObject").items():
+            if name.startswith(_PREFIX) and isinstance(form, Stream):
+                form.write(b"")
 
-    It is in the same font and place, so poppler, which does read appearances, drops it as a double.
-    """
+
+def shadows(pdf: Pdf, page: Page, font: Callable[[], Object]) -> bytes:
+    """Operators that draw them."""
     operators = []
-    for index, annotation in enumerate(_shown(page)):
-        look = Annotation(annotation).get_appearance_stream(Name.N)
-        if isinstance(look, Stream) and (shadow := _shadow(pdf, look, _DEEPEST_FORM)) is not None:
-            name = Name(f"/Scanledger{shadow.objgen[0]}.{index}")
-            own_resources(page, "/XObject")[name] = shadow
+    redrawn = child(pdf.Root, "/AcroForm").get_bool("/NeedAppearances", False)
+    for annotation in filter(_is_shown, dictionaries(page.obj, "/Annots")):
+        value, view = _value(annotation), Annotation(annotation)
+        look = view.get_appearance_stream(Name.N)
+        stale = redrawn and value and annotation.get("/Subtype") == Name.Widget
+        if (
+            isinstance(look, Stream)
+            and not stale
+            and (shadow := _of_look(pdf, look, _DEEPEST_FORM)) is not None
+        ):
             rotate = page.obj.get_int("/Rotate", 0)
-            operators.append(Annotation(annotation).get_page_content_for_appearance(name, rotate, 0, 0))
+            operators.append(view.get_page_content_for_appearance(_add(page, shadow), rotate, 0, 0))
+        elif value:
+            operators.append(_add(page, _of_value(pdf, value, view.rect, font())).unparse() + b" Do")
     return b"\n".join(operators)
 
 
-def bare_values(page: Page) -> bytes:
-    """Operators, in the text layer's font, for values whose look is left to the viewer."""
-    flip = Matrix(1, 0, 0, -1, 0, 0)
-    lines = []
-    for annotation in _shown(page):
-        value = inherited(annotation, "/V")
-        if isinstance(value, pikepdf.String) and "/AP" not in annotation:
-            rect = Annotation(annotation).rect
-            lines += _lay_out(str(value), (rect.llx, -rect.ury, rect.urx, -rect.lly))
-    return text_layer.content(lines, flip)
+def _add(page: Page, shadow: Stream) -> Name:
+    held = own_resources(page, "/XObject")
+    number = shadow.objgen[0]
+    while f"{_PREFIX}{number}" in held:
+        number += 1
+    held[f"{_PREFIX}{number}"] = shadow
+    return Name(f"{_PREFIX}{number}")
 
 
-def _shown(page: Page) -> list[Object]:
-    def says_something(annotation: Object) -> bool:
-        flags = inherited(annotation, "/Ff")
-        secret = flags is not None and flags.as_int(0) & _PASSWORD
-        hidden = annotation.get_int("/F", 0) & _NOT_SHOWN
-        placed = len(annotation.get_list("/Rect", [])) == 4
-        return placed and not (secret or hidden or inherited(annotation, "/FT") == Name.Btn)
-
-    return [
-        a for a in dictionaries(page.obj, "/Annots") if a.get("/Subtype") != Name.Link and says_something(a)
-    ]
+def _is_shown(annotation: Object) -> bool:
+    flags = inherited(annotation, "/Ff")
+    secret = flags is not None and flags.as_int(0) & _PASSWORD
+    hidden = annotation.get_int("/F", 0) & _NOT_SHOWN
+    placed = sum(n.as_float(None) is not None for n in annotation.get_list("/Rect", [])) == 4
+    wordless = annotation.get("/Subtype") == Name.Link or inherited(annotation, "/FT") == Name.Btn
+    return placed and not (secret or hidden or wordless)
 
 
-def _shadow(pdf: Pdf, look: Object, depth: int) -> Stream | None:
+def _value(annotation: Object) -> str:
+    is_text = annotation.get("/Subtype") == Name.FreeText
+    value = annotation.get("/Contents") if is_text else inherited(annotation, "/V")
+    return value.as_str("").strip() if isinstance(value, String) else ""
+
+
+def _of_look(pdf: Pdf, look: Object, depth: int) -> Stream | None:
     try:
         steps = pikepdf.parse_content_stream(look, _TEXT_OPERATORS)
     except pikepdf.PikepdfError:  # viewers draw the page without it
         return None
-    kept, forms = [ContentStreamInstruction([3], Operator("Tr"))], pikepdf.Dictionary()
+    kept, forms = [], Dictionary()
     for step in steps:
         if str(step.operator) == "Do":
-            inner = child(look, "/Resources", "/XObject", *map(str, step.operands))
-            is_form = depth and inner.get("/Subtype") == Name.Form
-            if not is_form or (shadow := _shadow(pdf, inner, depth - 1)) is None:
+            name = next((name for name in step.operands if isinstance(name, Name)), Name.Missing)
+            inner = child(look, "/Resources", "/XObject").get(name)
+            is_form = depth and isinstance(inner, Stream) and inner.get("/Subtype") == Name.Form
+            if inner is None or not is_form or (shadow := _of_look(pdf, inner, depth - 1)) is None:
                 continue
-            forms[step.operands[0]] = shadow
+            forms[name] = shadow
         kept.append(step)
-    if not any(str(step.operator) in ("Tj", "TJ", "'", '"', "Do") for step in kept):
+    if not forms.keys() and not any(map(_has_text, (step.operands for step in kept))):
         return None
     fonts = child(look, "/Resources", "/Font") or child(pdf.Root, "/AcroForm", "/DR", "/Font")
     frame = {key[1:]: look[key] for key in ("/BBox", "/Matrix") if key in look}
-    resources = pikepdf.Dictionary(Font=fonts, XObject=forms)
-    content = pikepdf.unparse_content_stream(kept)
-    return pdf.make_stream(content, Type=Name.XObject, Subtype=Name.Form, Resources=resources, **frame)
+    content = b"3 Tr\n" + pikepdf.unparse_content_stream(kept)
+    return _form(pdf, content, Resources=Dictionary(Font=fonts, XObject=forms), **frame)
 
 
-def _lay_out(value: str, box: geometry.Box) -> list[Line]:
-    left, top, right, bottom = box
+def _has_text(operands: Any) -> bool:
+    strings = (
+        item for operand in operands for item in (operand if isinstance(operand, Array) else [operand])
+    )
+    return any(isinstance(item, String) and bytes(item).strip() for item in strings)
+
+
+def _of_value(pdf: Pdf, value: str, rect: pikepdf.Rectangle, font: Object) -> Stream:
+    """For a value whose look is left to the viewer, so that its place is only known roughly."""
     rows = [row for row in value.splitlines() if row.strip()]
-    height = min(12, (bottom - top) / max(1, len(rows)))
-    top += (bottom - top - height) / 2 if len(rows) == 1 else 0
+    size = min(_VALUE_SIZE, rect.height / len(rows))
+    top = -rect.ury + ((rect.height - size) / 2 if len(rows) == 1 else 0)
     lines = []
     for index, row in enumerate(rows):
-        end = min(right, left + len(row) * height / 2)
-        quad = geometry.corners((left, top + index * height, end, top + (index + 1) * height))
+        end = min(rect.urx, rect.llx + len(row) * size * text_font.ADVANCE)
+        quad = geometry.corners((rect.llx, top + index * size, end, top + (index + 1) * size))
         lines.append(Line(quad, (Word(row, quad, 1),)))
-    return lines
+    content = text_layer.content(lines, Matrix(1, 0, 0, -1, 0, 0))
+    return _form(pdf, content, BBox=rect.as_array(), Resources=Dictionary(Font={text_font.NAME: font}))
+
+
+def _form(pdf: Pdf, content: bytes, **entries: Any) -> Stream:
+    return pdf.make_stream(content, Type=Name.XObject, Subtype=Name.Form, **entries)

@@ -38,12 +38,12 @@ def assemble(
     ocr_out.write(ocr_output.encode(header))
     ocr_out.writelines(page.ocr_line for page in rendered_pages.read(rendered))
     with _base(source, rendered) as base:
-        obstacles = obstacles or {code: [] for code in _document_obstacles(base, context)}
+        obstacles = obstacles or _document_obstacles(base, context)
         with pdf_source.opened(base, context.limits) as pdf:
             notes = _clean(pdf, context)
             _lay_text(pdf, rendered, context)
             _save(pdf, pdf_out, as_pdfa=not obstacles)
-    findings = {code: [] for code in notes} | page_notes | obstacles
+    findings = page_notes | {code: [] for code in [*notes, *obstacles]}
     return Rendering(
         engine=engine,
         conformance="pdf" if obstacles else "pdf/a-2b",
@@ -51,7 +51,7 @@ def assemble(
     )
 
 
-def _summarise(rendered: BinaryIO) -> tuple[str, int, dict[str, list[int]], dict[str, list[int]]]:
+def _summarise(rendered: BinaryIO) -> tuple[str, int, dict[str, list[int]], list[str]]:
     engines, count, notes, obstacles = set(), 0, defaultdict(list), set[str]()
     for count, page in enumerate(rendered_pages.read(rendered), 1):
         engines.add(page.engine)
@@ -59,7 +59,7 @@ def _summarise(rendered: BinaryIO) -> tuple[str, int, dict[str, list[int]], dict
         for code in page.notes:
             notes[code].append(count)
     engine = ", ".join(sorted(engines - {""})) or "none"
-    return engine, count, notes, {code: [] for code in sorted(obstacles)}
+    return engine, count, notes, sorted(obstacles)
 
 
 @contextmanager
@@ -93,16 +93,16 @@ def _clean(pdf: Pdf, context: Context) -> list[str]:
 def _lay_text(pdf: Pdf, rendered: BinaryIO, context: Context) -> None:
     if "ocr" not in context.profile.renditions:
         return
+    annotation_text.clear(pdf)
     font = cache(lambda: text_font.embed(pdf))
     for page, result in zip(pdf.pages, rendered_pages.read(rendered), strict=True):
         if result.rotate is not None:
             page.obj.Rotate = result.rotate
         old_layer.apply(pdf, page, result.rewrites)
-        values = annotation_text.bare_values(page)
-        if result.layer or values:
+        if result.layer:
             own_resources(page, "/Font")[text_font.NAME] = font()
         layer = [_deflated(pdf, result.layer)] if result.layer else []
-        said = annotation_text.shadows(pdf, page) + values
+        said = annotation_text.shadows(pdf, page, font)
         extra = [_deflated(pdf, zlib.compress(said))] if said else []
         _surround(pdf, page, *((layer, extra) if result.layer_first else ([], layer + extra)))
 

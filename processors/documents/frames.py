@@ -65,7 +65,7 @@ def write_parts(source: BinaryIO, media_type: str, parts_out: BinaryIO, limits: 
         count = _count(source, media_type, limits)
         if count <= SCANS_PER_PART:
             return [Part(Pages(1, count), 0)]
-        parts, frames = [], _frames(source, media_type)
+        parts, frames = [], _frames(source, media_type, limits)
         for first in range(1, count + 1, SCANS_PER_PART):
             batch = list(islice(frames, SCANS_PER_PART))
             size = parts_out.write(PART_MAGIC) + parts_out.write(msgspec.msgpack.encode(batch))
@@ -73,17 +73,17 @@ def write_parts(source: BinaryIO, media_type: str, parts_out: BinaryIO, limits: 
         return parts
 
 
-def read_part(part: BinaryIO, media_type: str | None) -> Iterator[bytes]:
+def read_part(part: BinaryIO, media_type: str | None, limits: Limits) -> Iterator[bytes]:
     """The frames of a part, or of a source that is its own part."""
     if media_type is None:
         part.seek(len(PART_MAGIC))
         yield from msgspec.msgpack.decode(part.read(), type=list[bytes])
     else:
         with decoding():
-            yield from _frames(part, media_type)
+            yield from _frames(part, media_type, limits)
 
 
-def _frames(source: BinaryIO, media_type: str) -> Iterator[bytes]:
+def _frames(source: BinaryIO, media_type: str, limits: Limits) -> Iterator[bytes]:
     if media_type == media.TIFF:
         for index, directory in tiff.directories(source):
             if tiff.is_separable(directory):
@@ -93,7 +93,12 @@ def _frames(source: BinaryIO, media_type: str) -> Iterator[bytes]:
                 image.seek(index)
                 yield _copy(image)
     elif _pages(image := Image.open(source, formats=_FORMATS)) > 1:
-        yield from map(_copy, ImageSequence.Iterator(image))
+        decoded = 0
+        for frame in ImageSequence.Iterator(image):  # any frame may be larger than the first
+            bounds.check_pixels(frame.width * frame.height, limits)
+            decoded += frame.width * frame.height * len(frame.getbands())
+            bounds.check_inflated(decoded, limits)  # the frames of an animation are one stream
+            yield _copy(frame)
     else:
         source.seek(0)
         yield source.read()
@@ -120,9 +125,6 @@ def _count(source: BinaryIO, media_type: str, limits: Limits) -> int:
     _check_frame(image.width * image.height, len(image.getbands()) * (1 if image.mode == "1" else 8), limits)
     count = _pages(image)
     bounds.check_pages(count, limits)
-    if media_type == media.HEIC:  # each of its pictures has a size of its own
-        for frame in ImageSequence.Iterator(image):
-            bounds.check_pixels(frame.width * frame.height, limits)
     return count
 
 

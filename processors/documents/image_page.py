@@ -9,11 +9,12 @@ import img2pdf
 import numpy as np
 import pikepdf
 from pikepdf import Array, Matrix, Name, Pdf
-from PIL import ExifTags, Image, TiffImagePlugin
+from PIL import ExifTags, Image, ImageChops, TiffImagePlugin
 
 from scanledger.processors.documents import frames, geometry, raster
 from scanledger.processors.documents.geometry import Sheet
 from scanledger.processors.documents.raster import Raster
+from scanledger.schemas.reasons import Reason, Refusal
 
 _EXIF_PLACEMENT = {
     2: Matrix(-1, 0, 0, 1, 1, 0),
@@ -25,6 +26,8 @@ _EXIF_PLACEMENT = {
     8: Matrix(0, 1, -1, 0, 1, 0),
 }
 _SMALLEST_SIDE, _LARGEST_SIDE = 3, 14_400  # points, as PDF readers demand
+_PNG_OPTIONS = (cv2.IMWRITE_PNG_COMPRESSION, 4, cv2.IMWRITE_PNG_FILTER, cv2.IMWRITE_PNG_FILTER_UP)
+_COPIED_PIXELS = 50_000_000
 _HUFFMAN_JPEG = {0xC0, 0xC1, 0xC2}
 _ICC_SPACES = {b"GRAY": "/DeviceGray", b"RGB ": "/DeviceRGB", b"CMYK": "/DeviceCMYK"}
 _CHANNELS = {"/DeviceGray": 1, "/DeviceRGB": 3, "/DeviceCMYK": 4}
@@ -91,7 +94,10 @@ def _decode(image: Image.Image, frame: bytes) -> tuple[bytes, np.ndarray]:
     if image.format in ("JPEG", "MPO"):
         segments = dict(frames.jpeg_segments(frame))
         if segments.keys() & _HUFFMAN_JPEG:
-            return _first_picture(frame), raster.decode_grey(image)
+            picture, pixels = _first_picture(frame), raster.decode_grey(image)
+            if (pixels[-1] == 128).all():
+                _check_filled(picture)
+            return picture, pixels
     elif _is_embeddable(image):
         return frame, raster.grey(image)
     elif deep := _deep_colour(image, frame):
@@ -111,6 +117,15 @@ def _first_picture(jpeg: bytes) -> bytes:
     return bytes(picture)
 
 
+def _check_filled(jpeg: bytes) -> None:
+    """Pillow ends a cut JPEG in plain grey if an end marker was put back. qpdf's decoder objects."""
+    with pikepdf.new() as pdf:
+        try:
+            pdf.make_stream(jpeg, Filter=Name.DCTDecode).get_stream_buffer(pikepdf.StreamDecodeLevel.all)
+        except (pikepdf.PikepdfError, RuntimeError):
+            raise Refusal(Reason.TRUNCATED, "the image stops before its last row") from None
+
+
 def _is_embeddable(image: Image.Image) -> bool:
     if isinstance(image, TiffImagePlugin.TiffImageFile):
         tags = image.tag_v2
@@ -127,7 +142,7 @@ def _deep_colour(image: Image.Image, frame: bytes) -> bytes | None:
     if image.mode != "RGB" or image.tag_v2.get(TiffImagePlugin.BITSPERSAMPLE) != (16, 16, 16):
         return None
     samples = cv2.imdecode(np.frombuffer(frame, np.uint8), cv2.IMREAD_ANYDEPTH | cv2.IMREAD_COLOR)
-    return None if samples is None else cv2.imencode(".png", samples)[1].tobytes()
+    return None if samples is None else cv2.imencode(".png", samples, _PNG_OPTIONS)[1].tobytes()
 
 
 def _flatten(image: Image.Image) -> Image.Image:
@@ -143,9 +158,9 @@ def _flatten(image: Image.Image) -> Image.Image:
     if image.mode not in ("1", "L", "P", "RGB", "CMYK"):
         image = image.convert("RGB")
     if image.mode == "RGB" and (b"sRGB" in profile or b"\0s\0R\0G\0B" in profile):
-        red, green, blue = (np.asarray(band) for band in image.split())
-        if np.array_equal(red, green) and np.array_equal(red, blue):
-            image = Image.fromarray(red)
+        red = image.getchannel("R")
+        if not any(ImageChops.difference(red, image.getchannel(band)).getbbox() for band in "GB"):
+            return red
     return image
 
 
@@ -157,16 +172,19 @@ def _on_white(image: Image.Image) -> Image.Image:
 
 
 def _encode(image: Image.Image) -> bytes:
-    if image.mode in ("L", "RGB", "I;16"):  # OpenCV's settings are several times faster than Pillow's
+    # OpenCV is twice as fast as Pillow, which tries every filter, but it needs copies of the pixels.
+    if image.mode in ("L", "RGB", "I;16") and image.width * image.height <= _COPIED_PIXELS:
         samples = np.asarray(image)
         samples = cv2.cvtColor(samples, cv2.COLOR_RGB2BGR) if image.mode == "RGB" else samples
-        return cv2.imencode(".png", samples)[1].tobytes()
-    out, bare = io.BytesIO(), image.copy()
-    bare.info = {}
+        return cv2.imencode(".png", samples, _PNG_OPTIONS)[1].tobytes()
+    out = io.BytesIO()
     if image.mode == "1":
-        bare.save(out, "TIFF", compression="group4", strip_size=2**31)
+        bare = image.copy()  # a TIFF would pass on its tags
+        bare.save(out, "TIFF", compression="group4", strip_size=2**31, icc_profile=None)
+    elif image.mode == "CMYK":
+        image.copy().save(out, "TIFF", compression="raw", icc_profile=None)
     else:
-        bare.save(out, "PNG" if image.mode == "P" else "TIFF", compress_level=3)
+        image.save(out, "PNG", compress_level=3, icc_profile=None)
     return out.getvalue()
 
 

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator
 from datetime import datetime
+from itertools import pairwise
 from typing import Any
 
 from jsonschema import Draft202012Validator, FormatChecker, ValidationError
@@ -40,7 +41,7 @@ def public_fields(metadata: dict[str, Any], profile: Profile) -> dict[str, str]:
 def _describe(error: ValidationError) -> Iterator[str]:
     """Only the schema's own words: jsonschema's messages quote the value, and a key may be personal too."""
     steps = list(error.absolute_schema_path)
-    path = [str(step) for before, step in zip(steps, steps[1:-1], strict=False) if before == "properties"]
+    path = [str(step) for before, step in pairwise(steps[:-1]) if before == "properties"]
     rule: Any = error.validator_value
     if error.validator == "required":
         present: Any = error.instance

@@ -64,9 +64,27 @@ def pixels(image: Object) -> int:
 
 def own_resources(page: Page, kind: str) -> Object:
     """The page's resources of one kind, made if it has none."""
-    holder = page.obj
+    holder: Object = page.obj
     for key in ("/Resources", kind):
         if not isinstance(holder.get(key), Dictionary):
             holder[key] = Dictionary()
         holder = holder[key]
     return holder
+
+
+def fonts(page: Page) -> list[Object]:
+    holders = [page.obj, *(xobject for _, xobject in xobjects(page))]
+    found = (font for holder in holders for _, font in child(holder, "/Resources", "/Font").items())
+    return [font for font in found if isinstance(font, Dictionary)]
+
+
+def lacks_unicode(font: Object) -> bool:
+    """Its codes only number glyphs, so an extractor that takes them for characters gets nonsense."""
+    if "/ToUnicode" in font:
+        return False
+    if font.get("/Subtype") == Name.TrueType:
+        return "/Encoding" not in font and "/FontFile2" in child(font, "/FontDescriptor")
+    orderings = (
+        child(glyphs, "/CIDSystemInfo").get("/Ordering") for glyphs in dictionaries(font, "/DescendantFonts")
+    )
+    return any(ordering == "Identity" for ordering in orderings)

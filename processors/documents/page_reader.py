@@ -59,25 +59,25 @@ class Reader:
     def pdf_page(self, page: pdfium.PdfPage, source: Page, found: Survey) -> Print:
         for picture in found.pictures:  # validation does not see images inside content streams
             bounds.check_pixels(picture.size[0] * picture.size[1], self._context.limits)
-        everything = own = OwnText(page, found.sheet)
+        everything = own = OwnText(page, source, found.sheet)
         figures = found.figures()
         if found.invisible_text and figures:
             survey.hide(found.invisible_text)
-            own = OwnText(page, found.sheet)
-        if own.is_garbled():
+            own = OwnText(page, source, found.sheet)
+        if own.is_garbled:
             read = self.image(pdf_raster.of_figures(page, source, found, found.whole, with_text=True))
         elif figures:
             read = self._figures(page, source, found, geometry.union(figures))
         else:
             return Print("own", rotation=own.rotation())
         old_length = everything.length - own.length
-        if read.length < old_length / 2 and not everything.is_garbled():
+        if read.length < old_length / 2 and not everything.is_garbled:
             # Whatever wrote the old layer read far more, as in a script that this profile lacks.
             return Print("own", rotation=everything.rotation())
         return _beside(read, own)._replace(replaces_old_layer=own is not everything)
 
     def _figures(self, page: pdfium.PdfPage, source: Page, found: Survey, region: geometry.Box) -> Print:
-        key = found.fingerprint() if found.visible_text else None
+        key = found.fingerprint(source) if found.visible_text else None
         if key in self._backgrounds:
             return self._backgrounds[key]
         survey.hide(found.visible_text)
@@ -95,9 +95,7 @@ def _beside(read: Print, own: OwnText) -> Print:
     rest = read._replace(
         origin="mixed",
         lines=tuple(line for line in lines if line.words),
-        unread=tuple(
-            quad for quad in read.unread if own.is_garbled() or not own.within(geometry.around(quad))
-        ),
+        unread=tuple(quad for quad in read.unread if own.is_garbled or not own.within(geometry.around(quad))),
     )
     return rest._replace(
         rotation=read.rotation if read.length > own.length else own.rotation(),

@@ -10,12 +10,20 @@ from pikepdf import Page, Pdf
 from scanledger.processors.contract import Part
 from scanledger.processors.documents import pdf_source
 from scanledger.processors.documents.bounds import MEGABYTE
-from scanledger.processors.documents.objects import child, drop, is_image, pixels, xobjects
+from scanledger.processors.documents.objects import (
+    child,
+    drop,
+    fonts,
+    is_image,
+    lacks_unicode,
+    pixels,
+    xobjects,
+)
 from scanledger.schemas.limits import Limits
 from scanledger.schemas.results import Pages
 
 SCANS_PER_PART = 4
-_TEXT_PAGES_PER_SCAN = 12
+_TEXT_PAGES_PER_SCAN = 10
 _SCAN_PIXELS = 200_000
 _HELD_BYTES = 4 * MEGABYTE
 _DRAWN_WITH = {"/Type", "/Contents", "/Resources", "/MediaBox", "/CropBox", "/Rotate", "/Group", "/Parent"}
@@ -37,12 +45,10 @@ def plan(pdf: Pdf) -> list[Pages]:
 
 def _weight(page: Page, seen: set[tuple[int, int]]) -> int:
     """A picture behind real text is read once a part, however many pages it is on."""
-    found = [xobject for _, xobject in xobjects(page)]
-    large = {x.objgen for x in found if is_image(x) and pixels(x) >= _SCAN_PIXELS}
-    has_fonts = any(child(holder, "/Resources", "/Font").keys() for holder in [page.obj, *found])
-    is_text = has_fonts and large <= seen
-    seen |= large
-    return 1 if is_text else _TEXT_PAGES_PER_SCAN
+    images = {x.objgen: pixels(x) for _, x in xobjects(page) if is_image(x) and x.objgen not in seen}
+    seen.update(images)
+    has_text = any(not lacks_unicode(font) for font in fonts(page))
+    return 1 if has_text and sum(images.values()) < _SCAN_PIXELS else _TEXT_PAGES_PER_SCAN
 
 
 def _keep_own_resources(page: Page) -> None:

@@ -16,7 +16,7 @@ from scanledger.schemas.reasons import Reason, Refusal
 
 _PRINT_SCALE = 200 / 72
 _MARGIN = 6  # points; the engine needs paper around a line
-_CHANGES_THE_LOOK = {"/SMask", "/Mask", "/Decode", "/OC", "/DecodeParms"}
+_CHANGES_THE_LOOK = {"/Decode", "/OC", "/DecodeParms"}
 
 
 def scan_scale(found: Survey, region: Box) -> float | None:
@@ -26,7 +26,8 @@ def scan_scale(found: Survey, region: Box) -> float | None:
 
 
 def of_figures(page: pdfium.PdfPage, source: Page, found: Survey, region: Box, with_text: bool) -> Raster:
-    alone = len(found.pictures) == 1 and not (with_text or found.curves or found.other_shapes)
+    masked = any(xobject.keys() & {"/SMask", "/Mask"} for _, xobject in xobjects(source))
+    alone = len(found.pictures) == 1 and not (with_text or masked or found.curves or found.other_shapes)
     if alone and (decoded := _decode_jpeg(found.pictures[0], source)):
         return decoded
     scale = scan_scale(found, region) or _PRINT_SCALE

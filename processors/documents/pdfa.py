@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterator
 
 import pikepdf.pdfa
-from pikepdf import Array, Dictionary, Name, Object, Pdf, Stream
+from pikepdf import Array, Dictionary, Name, Object, Pdf, Stream, String
 from pikepdf._core import _holders
 
 from scanledger.processors.documents.objects import child, dictionaries, drop, inherited, is_image
@@ -24,23 +24,51 @@ _OBSTACLES = {
     "pdfa-annotation": r"6\.3\.|annot",
     "pdfa-action": r"6\.5\.|action",
 }
+_TIDIED = ["/PieceInfo", "/CIDSet", "/Metadata", "/CIDSystemInfo", "/Trans", "/Pattern", "/Shading", "/Title"]
+# The standard's, less thumbnails and editors' private data.
+_PAGE_KEYS = {
+    *(
+        "/Type",
+        "/Parent",
+        "/Resources",
+        "/Contents",
+        "/Rotate",
+        "/Group",
+        "/UserUnit",
+        "/Annots",
+        "/AA",
+        "/AF",
+    ),
+    *("/MediaBox", "/CropBox", "/BleedBox", "/TrimBox", "/ArtBox", "/BoxColorInfo", "/OutputIntents", "/VP"),
+    *("/B", "/Dur", "/Trans", "/PresSteps", "/Metadata", "/StructParents", "/Tabs", "/SeparationInfo"),
+}
 _WIDGET_KEYS = {"/Type", "/Rect", "/AP", "/F", "/OC", "/CA", "/A", "/AA"}
 
 
 def prepare(pdf: Pdf) -> pikepdf.pdfa.PrepareResult:
     """Declares PDF/A, and leaves out or fills in what no viewer draws."""
     drop(pdf.trailer, *(pdf.trailer.keys() - {"/Root", "/Info", "/ID", "/Size", "/Encrypt"}))
-    for holder in _holders(pdf, ["/Thumb", "/PieceInfo", "/CIDSet", "/Metadata", "/CIDSystemInfo", "/Trans"]):
-        drop(holder, "/Thumb", "/PieceInfo", "/CIDSet")
-        if isinstance(holder, Stream) and is_image(holder):
-            drop(holder, "/Metadata")
-        if holder.get("/Subtype") == Name.CIDFontType2 and "/CIDToGIDMap" not in holder:
-            holder.CIDToGIDMap = Name.Identity
-        if isinstance(holder.get("/Trans"), Dictionary) and not holder.Trans.keys():
-            drop(holder, "/Trans")
+    drop(child(pdf.Root, "/MarkInfo"), "/Type")
+    for page in pdf.pages:
+        drop(page.obj, *(page.obj.keys() - _PAGE_KEYS))
+    for holder in _holders(pdf, _TIDIED):
+        _tidy(holder)
     for annotation in _annotations(pdf):
         drop(child(annotation, "/AP"), "/D", "/R")  # the looks under a mouse
     return pikepdf.pdfa.prepare(pdf, _FLAVOUR)
+
+
+def _tidy(holder: Object) -> None:
+    drop(holder, "/PieceInfo", "/CIDSet", "/SE")
+    if is_image(holder):
+        drop(holder, "/Metadata")
+    if holder.get("/Subtype") == Name.CIDFontType2 and "/CIDToGIDMap" not in holder:
+        holder.CIDToGIDMap = Name.Identity
+    for key in ("/Trans", "/Pattern", "/Shading"):
+        if isinstance(holder.get(key), Dictionary) and not holder[key].keys():
+            del holder[key]
+    if isinstance(title := holder.get("/Title"), String) and title.is_indirect:
+        holder.Title = String(bytes(title))
 
 
 def save_options() -> dict[str, object]:

@@ -1,6 +1,5 @@
 """The render step: everything that can be done for a page apart from the others."""
 
-import logging
 import zlib
 from collections.abc import Iterator
 from contextlib import closing
@@ -32,10 +31,6 @@ from scanledger.schemas.reasons import Reason, Refusal
 
 _COARSE = 100 / 72  # pixels to the point below which smoothing shows
 
-# These quote names and values from the document.
-for _name in ("pikepdf", "img2pdf", "fontTools", "PIL"):
-    logging.getLogger(_name).setLevel(logging.CRITICAL)
-
 
 def render(part: BinaryIO, rendered_out: BinaryIO, request: Render) -> None:
     part.seek(0)
@@ -53,7 +48,9 @@ def _wants_text(request: Render) -> bool:
 
 def _image_pages(part: BinaryIO, media_type: str | None, request: Render) -> Iterator[RenderedPage]:
     reader = Reader(request.context)
-    for number, frame in enumerate(frames.read_part(part, media_type), request.pages.first):
+    for number, frame in enumerate(
+        frames.read_part(part, media_type, request.context.limits), request.pages.first
+    ):
         page = image_page.build(frame)
         read = reader.image(page.raster) if _wants_text(request) else Print("none")
         with page.pdf as pdf:

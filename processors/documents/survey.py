@@ -7,19 +7,23 @@ import zlib
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import pypdfium2 as pdfium
 import pypdfium2.raw as raw
-from pikepdf import Matrix
+from pikepdf import Matrix, Name, Page
 
 from scanledger.processors.documents import geometry
 from scanledger.processors.documents.geometry import Box, Sheet
+from scanledger.processors.documents.objects import child, fonts, lacks_unicode, xobjects
 
-_SMALLEST_PICTURE = 4  # points; nothing lower or narrower holds print
+_SMALLEST_PICTURE = 3  # points; anything lower or narrower beside text is a rule
 _LETTER_SEGMENTS = 9  # a filled path with fewer is a rule or a box
 _WORD_SEGMENTS = 100  # fewer on a page are bullets and rounded corners
+_STRIPS = 100  # so many thin pictures are a scan that a printer driver has sliced
 _SAMPLES = 200
+_SHORT_WORD = 4
 _NO_CHARACTER = re.compile(r"[\x00\x01\x03-\x08\x0e-\x1f\x7f-\x9f\ue000-\uf8ff\ufffd]")
 
 
@@ -60,16 +64,21 @@ class Survey:
     def figures(self) -> list[Box]:
         """Where there may be print that is not text."""
         boxes = [picture.box for picture in self.pictures]
-        if not self.visible_text and (self.curves or self.other_shapes):
-            return [self.whole]
+        if not self.visible_text:
+            return [self.whole] if self.curves or self.other_shapes else boxes
         if self.curve_segments >= _WORD_SEGMENTS:
             boxes += self.curves
-        return [box for box in boxes if max(box[2] - box[0], box[3] - box[1]) >= _SMALLEST_PICTURE]
+        if len(boxes) > _STRIPS:
+            return boxes
+        return [box for box in boxes if min(box[2] - box[0], box[3] - box[1]) >= _SMALLEST_PICTURE]
 
-    def fingerprint(self) -> object:
+    def fingerprint(self, source: Page) -> object:
         """Equal for pages that have the same letterhead or background behind their text."""
         pictures = tuple((p.placement.shorthand, p.size, zlib.crc32(p.stored())) for p in self.pictures)
-        return self.sheet, pictures, tuple(self.curves), self.curve_segments, self.other_shapes
+        masks = tuple(
+            child(x, key).objgen for _, x in xobjects(source) for key in ("/SMask", "/Mask") if key in x
+        )
+        return self.sheet, pictures, masks, tuple(self.curves), self.curve_segments, self.other_shapes
 
 
 def survey(page: pdfium.PdfPage) -> Survey:
@@ -99,7 +108,8 @@ def _add_picture(handle: Any, to_display: Matrix, found: Survey) -> None:
     width, height = ctypes.c_uint(), ctypes.c_uint()
     raw.FPDFImageObj_GetImagePixelSize(handle, width, height)
     placement = _matrix(handle) @ to_display
-    if min(width.value, height.value) > 1 and (box := _on_page((0, 0, 1, 1), placement, found)):
+    box = _on_page((0, 0, 1, 1), placement, found)
+    if box and width.value and height.value and placement.a * placement.d != placement.b * placement.c:
         found.pictures.append(Picture(handle, box, placement, (width.value, height.value)))
     else:
         found.other_shapes += 1
@@ -142,11 +152,13 @@ def hide(handles: list[Any]) -> None:
 class OwnText:
     """The text of a page's objects that are not hidden."""
 
-    def __init__(self, page: pdfium.PdfPage, sheet: Sheet) -> None:
+    def __init__(self, page: pdfium.PdfPage, source: Page, sheet: Sheet) -> None:
+        names = (font.get("/BaseFont") for font in fonts(source) if lacks_unicode(font))
+        self._unmapped_fonts = {bytes(n)[1:].rpartition(b"+")[2] for n in names if isinstance(n, Name)}
         self._page = page.get_textpage()
         self._sheet = sheet
         self._from_display = sheet.to_display.inverse()
-        count = self._page.count_chars()
+        self._count = count = self._page.count_chars()
         places = range(0, count, max(1, count // _SAMPLES))
         self._samples = [
             at for at in places if raw.FPDFText_GetUnicode(self._page.raw, at) not in (10, 13, 32)
@@ -154,14 +166,22 @@ class OwnText:
         self.length = round(len(self._samples) * places.step)
         """Characters, roughly, not counting spaces."""
 
+    @cached_property
     def is_garbled(self) -> bool:
-        """Whether a good share is in fonts that do not say which characters they draw."""
-        bad = sum(
-            raw.FPDFText_HasUnicodeMapError(self._page.raw, at) == 1
-            or bool(_NO_CHARACTER.match(chr(min(raw.FPDFText_GetUnicode(self._page.raw, at), 0xFFFF))))
-            for at in self._samples
-        )
-        return bad > 0.05 * len(self._samples)
+        """Whether whole words are in fonts that do not say which characters they draw. Bullets often are."""
+        return any(all(map(self._is_unknown, range(at, at + _SHORT_WORD))) for at in self._samples)
+
+    def _is_unknown(self, at: int) -> bool:
+        if at >= self._count:
+            return False
+        if raw.FPDFText_HasUnicodeMapError(self._page.raw, at) == 1:
+            return True
+        if self._unmapped_fonts:
+            name = ctypes.create_string_buffer(256)
+            raw.FPDFText_GetFontInfo(self._page.raw, at, name, len(name), None)
+            if name.value.rpartition(b"+")[2] in self._unmapped_fonts:
+                return True
+        return bool(_NO_CHARACTER.match(chr(min(raw.FPDFText_GetUnicode(self._page.raw, at), 0xFFFF))))
 
     def rotation(self) -> int:
         """The clockwise turn that makes it upright, when nearly all of it lies one way."""

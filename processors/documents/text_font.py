@@ -8,7 +8,7 @@ import zlib
 from functools import cache
 from importlib.metadata import distribution
 
-from fontTools.ttLib import TTFont
+from fontTools.ttLib import TTFont  # type: ignore[import-untyped, unused-ignore]
 from pikepdf import Array, Dictionary, Name, Object, Pdf, String
 
 NAME = "/FScanledger"
@@ -56,10 +56,11 @@ def _streams() -> tuple[bytes, bytes, bytes]:
     font = TTFont(
         str(distribution("ocrmypdf").locate_file("ocrmypdf/data/Occulta.ttf")), recalcTimestamp=False
     )
-    letter, space = (font.getGlyphID(name).to_bytes(2) for name in ("blank1", "space"))
+    glyph_map = font.getGlyphID("blank1").to_bytes(2) * 0x10000
+    for table in ("cmap", "post", "OS/2"):  # PDF finds glyphs by number
+        del font[table]
     program = io.BytesIO()
     font.save(program)
-    glyph_map = letter * 32 + space + letter * (0x10000 - 33)
     return zlib.compress(program.getvalue()), zlib.compress(glyph_map), zlib.compress(_to_unicode())
 
 
