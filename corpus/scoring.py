@@ -34,6 +34,10 @@ class DocumentScore(Value, frozen=True):
     surprises: tuple[str, ...] = ()
     """How the result departs from what the examination expects."""
 
+    @property
+    def passed(self) -> bool:
+        return self.outcome == "passed" and not self.surprises
+
 
 class Score(Value, frozen=True):
     profile_version: str
@@ -45,7 +49,7 @@ class Score(Value, frozen=True):
 
     @property
     def passed(self) -> bool:
-        return all(document.outcome == "passed" and not document.surprises for document in self.documents)
+        return all(document.passed for document in self.documents)
 
 
 class Comparison(Value, frozen=True):
@@ -175,11 +179,12 @@ def _faults(document: DocumentScore) -> tuple[int, int]:
 
 def _cells(document: DocumentScore) -> tuple[str, str, str]:
     remarks = ", ".join(document.reasons + document.surprises)
-    outcome = f"{document.outcome}: {remarks}" if remarks else document.outcome
+    verdict = "fell short" if document.outcome == "passed" else document.outcome
+    outcome = f"{verdict}: {remarks}" if remarks else document.outcome
     return outcome, f"{document.text.share:.1%}", f"{document.seconds:.1f}"
 
 
 def _totals(score: Score) -> tuple[str, str, str]:
-    passed = sum(document.outcome == "passed" for document in score.documents)
+    passed = sum(document.passed for document in score.documents)
     seconds = sum(document.seconds for document in score.documents)
     return f"{passed} of {len(score.documents)} passed", f"{score.text.share:.1%}", f"{seconds:.1f}"

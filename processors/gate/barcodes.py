@@ -1,6 +1,7 @@
 """Decodes barcodes. Only places that could hold one are drawn sharply and searched."""
 
 import math
+from collections.abc import Sequence
 
 import cv2
 import numpy as np
@@ -8,7 +9,7 @@ import pypdfium2 as pdfium
 import zxingcpp
 
 from scanledger.processors.gate import pdfs, visual
-from scanledger.processors.gate.evidence import Barcode
+from scanledger.processors.gate.evidence import Barcode, Box
 from scanledger.processors.gate.geometry import (
     NOWHERE,
     Pixels,
@@ -20,16 +21,20 @@ from scanledger.processors.gate.geometry import (
     marks,
     painted,
     size_of,
+    to_rects,
 )
 
 ZOOM = 2.5
 MOST_PIXELS = 9e6
+WIDEST_BAR = 29
+"""Pixels. Anything wider is a shadow."""
 MARGINS = (30, 100)
 """Pixels round a shape, for the rest of its code and the quiet zone."""
 
 
-def read(page: pdfium.PdfPage, greys: Pixels) -> tuple[Barcode, ...]:
-    places = _candidates(greys)
+def read(page: pdfium.PdfPage, greys: Pixels, text: Sequence[Box] = ()) -> tuple[Barcode, ...]:
+    """`text` is where words were recognised. A page's own text will not do: barcodes come as fonts too."""
+    places = _candidates(greys, text)
     if not len(places):
         return ()
     zoom = min(ZOOM, math.sqrt(MOST_PIXELS / greys.size))
@@ -44,11 +49,11 @@ def read(page: pdfium.PdfPage, greys: Pixels) -> tuple[Barcode, ...]:
     return tuple(sorted(set(codes), key=lambda code: (code.box[1], code.box[0])))
 
 
-def _candidates(greys: Pixels) -> Rects:
+def _candidates(greys: Pixels, text: Sequence[Box]) -> Rects:
     size = size_of(greys)
-    coarse = cv2.resize(greys, (size[0] // 16 + 1, size[1] // 16 + 1), interpolation=cv2.INTER_NEAREST)
-    paper = cv2.resize(cv2.morphologyEx(coarse, cv2.MORPH_CLOSE, block(15, 15)), size)
-    dark = cv2.compare(greys, cv2.convertScaleAbs(paper, alpha=0.8), cv2.CMP_LT)
+    paper = cv2.morphologyEx(greys, cv2.MORPH_CLOSE, block(WIDEST_BAR, WIDEST_BAR))
+    dark = cv2.compare(greys, cv2.convertScaleAbs(paper, alpha=0.8, beta=-8), cv2.CMP_LT)
+    dark = cv2.subtract(dark, painted(to_rects(text, size), size))
     shapes = np.vstack([_dense_shapes(dark), _wide_bars(dark[::3, ::3].copy()) * 3])
     if not len(shapes):
         return shapes
@@ -61,7 +66,9 @@ def _dense_shapes(dark: Pixels) -> Rects:
     solid = cv2.erode(cv2.morphologyEx(dark, cv2.MORPH_CLOSE, block(5, 5)), block(17, 17))
     if not cv2.countNonZero(solid):
         return NOWHERE
-    shapes = blobs(cv2.morphologyEx(dark, cv2.MORPH_CLOSE, block(9, 9)))
+    shapes = blobs(
+        cv2.morphologyEx(cv2.morphologyEx(dark, cv2.MORPH_CLOSE, block(9, 9)), cv2.MORPH_OPEN, block(17, 17))
+    )
     cored = [solid[top:bottom, left:right].any() for left, top, right, bottom in shapes.tolist()]
     return shapes.compress(cored, axis=0)
 

@@ -39,7 +39,7 @@ class TextEvidence(Value, frozen=True):
     coverage: float | None = None
     """The share of the print that lies under text. None: the profile asks for no OCR."""
     on_ink: float | None = None
-    """The share of the recognised text that lies on ink. None: nothing was recognised."""
+    """The share of the text that lies on ink. None: the page has no text, or kept its own."""
     unread: float | None = None
     """The share of the print that the engine found and gave up on."""
     uncovered_areas: tuple[Box, ...] = ()

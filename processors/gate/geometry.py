@@ -44,15 +44,6 @@ def painted(rects: Rects, size: Size) -> Pixels:
     return mask
 
 
-def sums(table: Pixels, rects: Rects) -> NDArray[np.int64]:
-    """The total inside each rectangle, from an integral image."""
-    left, right = rects[:, ::2].clip(0, table.shape[1] - 1).T
-    top, bottom = rects[:, 1::2].clip(0, table.shape[0] - 1).T
-    return np.asarray(
-        table[bottom, right] - table[top, right] - table[bottom, left] + table[top, left], np.int64
-    )
-
-
 def to_rects(boxes: Sequence[Box], size: Size) -> Rects:
     return np.asarray(np.rint(np.array(boxes).reshape(-1, 4).clip(-1, 2) * (size * 2)), np.int64)
 

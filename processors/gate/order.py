@@ -86,10 +86,8 @@ def _identities(page: CheckedPage) -> list[bytes]:
 
 
 def _alike(one: bytes, other: bytes) -> bool:
-    return (
-        one == other
-        or cv2.matchTemplate(_array(one), _array(other), cv2.TM_CCOEFF_NORMED).item() > RESCANNED_LOOK
-    )
+    first, second = (look - look.mean() for look in (_array(one), _array(other)))
+    return bool(first @ second >= RESCANNED_LOOK * np.linalg.norm(first) * np.linalg.norm(second))
 
 
 def _array(thumbnail: bytes) -> np.ndarray:

@@ -22,7 +22,7 @@ def check(
     source: BinaryIO, pdf: BinaryIO, ocr: BinaryIO, checked_out: BinaryIO, request: contract.Check
 ) -> None:
     records = read_pages(ocr, request.pages)
-    with open_source(source, request.context.limits) as original, pdfs.open_output(pdf) as output:
+    with open_source(source) as original, pdfs.open_output(pdf) as output:
         for number in range(request.pages.first, min(request.pages.last, original.pages) + 1):
             record = next(records, PageRecord(number, "none", 1, 1))
             checked = _check_page(original, output, number, record, request.context.profile)
@@ -51,11 +51,13 @@ def _compare(
     before, after = original.draw(size), pdfs.draw(page, size)
     changed, fault = visual.compare(before, after, fits=fits, exact_colour=original.colour_is_defined)
     greys, found = visual.grey(after), words.extract(page)
-    codes = barcodes.read(page, greys)
     read = semantic.recognised(record)
+    codes = barcodes.read(
+        page, greys, [word.box for word in read if len(word.text) > 2 and word.text.isalpha()]
+    )
     text, faults = TextEvidence(record.text, len(found.words)), list[Fault]()
     if "ocr" in profile.renditions:
-        text, faults = semantic.against_print(greys, found, read, record, codes, profile.thresholds)
+        text, faults = semantic.against_print(greys, found, record, codes, profile.thresholds)
     failed = (*filter(None, [fault]), *semantic.layer_faults(found, original, read, record), *faults)
     notes = () if failed else tuple(_notes(greys, text))
     evidence = PageEvidence(number, failed, notes, width, height, record.rotation, changed, text, codes)

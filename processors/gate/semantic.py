@@ -1,14 +1,23 @@
 """The semantic check: does the text that a viewer extracts stand for the print?"""
 
 import math
-from collections.abc import Iterator, Sequence
-
-import numpy as np
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import compress
 
 from scanledger.processors.documents.ocr_output import PageRecord
 from scanledger.processors.gate import ink, words
-from scanledger.processors.gate.evidence import Barcode, DoubtfulWord, Fault, TextEvidence
-from scanledger.processors.gate.geometry import MOST_BOXES, Pixels, bounds, marks, size_of, to_boxes, to_rects
+from scanledger.processors.gate.evidence import Barcode, Box, DoubtfulWord, Fault, TextEvidence
+from scanledger.processors.gate.geometry import (
+    MOST_BOXES,
+    Pixels,
+    Rects,
+    bounds,
+    marks,
+    size_of,
+    to_boxes,
+    to_rects,
+)
+from scanledger.processors.gate.placement import Placement
 from scanledger.processors.gate.sources import SourcePage
 from scanledger.processors.gate.words import Text, Word
 from scanledger.schemas.checks import Check
@@ -16,9 +25,8 @@ from scanledger.schemas.profile import Thresholds
 
 FEW_WORDS = 3
 """So few words prove nothing about a page as a whole."""
-LEAST_INK = 150
-LEAST_LETTERS = 16
-"""Pixels and letters of the least print that can fail a page. A logo or a scribble may pass for less."""
+LEAST_LETTERS = 12
+"""The least print that can fail a page. A logo or a scribble may pass for less."""
 
 
 def recognised(record: PageRecord) -> list[Word]:
@@ -47,60 +55,61 @@ def layer_faults(found: Text, source: SourcePage, read: list[Word], record: Page
 
 
 def against_print(
-    greys: Pixels,
-    found: Text,
-    read: list[Word],
-    record: PageRecord,
-    codes: Sequence[Barcode],
-    limits: Thresholds,
+    greys: Pixels, found: Text, record: PageRecord, codes: Sequence[Barcode], limits: Thresholds
 ) -> tuple[TextEvidence, list[Fault]]:
+    greys = ink.dark_on_light(greys)
     size, inked = size_of(greys), ink.find(greys)
-    text = to_rects([word.box for word in found.words if _is_searchable(word)], size)
-    lines, missed, covered = ink.uncovered_print(greys, inked, text, to_rects([c.box for c in codes], size))
-    on_ink, astray = _on_ink(inked, read)
-    unread, letters = _unread_letters(record), sum(len(word.text) for word in found.words)
-    coverage, unread_share = 1 - _share(missed, covered), _share(unread, letters)
-    uncovered_areas = to_boxes(lines, size)
-    unread_areas = marks(bounds(quad, record.width, record.height) for quad in record.unread)
-    faults = []
-    if coverage < limits.min_text_coverage and missed >= LEAST_INK:
-        faults.append(Fault(Check.TEXT_MISSING, uncovered_areas))
-    if on_ink is not None and on_ink < limits.min_text_on_ink and len(astray) >= FEW_WORDS:
-        faults.append(_fault(Check.TEXT_MISPLACED, astray))
-    if unread_share > limits.max_unread and unread >= LEAST_LETTERS:
-        faults.append(Fault(Check.PRINT_UNREAD, unread_areas))
-    seen = (
-        round(coverage, 4),
-        on_ink,
-        unread_share,
-        uncovered_areas,
-        unread_areas,
-        _doubtful(record, limits),
+    searchable = [word for word in found.words if not words.UNMAPPED.search(word.text)]
+    text = to_rects([word.box for word in searchable], size)
+    letters, on_ink, faults = _placed(Placement(inked), searchable, text, record, limits)
+    lines, missed = ink.uncovered_print(greys, inked, text, to_rects([code.box for code in codes], size))
+    unread, unread_areas = _unread(greys, record)
+    evidence = TextEvidence(
+        origin=record.text,
+        words=len(found.words),
+        coverage=_share(letters, missed) if missed else 1,
+        on_ink=on_ink,
+        unread=_share(unread, letters),
+        uncovered_areas=to_boxes(lines, size),
+        unread_areas=unread_areas,
+        doubtful=_doubtful(record, limits),
     )
-    return TextEvidence(record.text, len(found.words), *seen), faults
+    if missed >= LEAST_LETTERS and _share(letters, missed) < limits.min_text_coverage:
+        faults.append(Fault(Check.TEXT_MISSING, evidence.uncovered_areas))
+    if unread >= LEAST_LETTERS and _share(unread, letters) > limits.max_unread:
+        faults.append(Fault(Check.PRINT_UNREAD, evidence.unread_areas))
+    return evidence, faults
+
+
+def _placed(
+    placement: Placement, found: list[Word], rects: Rects, record: PageRecord, limits: Thresholds
+) -> tuple[int, float | None, list[Fault]]:
+    """How many letters lie on ink, and what share. A source's own text may be hidden on purpose."""
+    hits = placement.on_ink(rects)
+    letters, astray = _letters(compress(found, hits)), list(compress(found, ~hits))
+    if record.text != "ocr" or not found:
+        return letters, None, []
+    share = _share(letters, _letters(astray))
+    if share < limits.min_text_on_ink and len(astray) >= FEW_WORDS:
+        return letters, share, [_fault(Check.TEXT_MISPLACED, astray)]
+    return letters, share, [Fault(Check.TEXT_MISPLACED)] if placement.out_of_step(rects[hits]) else []
 
 
 def _share(part: float, rest: float) -> float:
     return round(part / (part + rest), 4) if part else 0
 
 
-def _is_searchable(word: Word) -> bool:
-    """A font with no Unicode mapping yields private or replacement characters."""
-    return not words.UNMAPPED.search(word.text)
+def _letters(some: Iterable[Word]) -> int:
+    return sum(len(word.text) for word in some)
 
 
-def _on_ink(inked: Pixels, read: list[Word]) -> tuple[float | None, list[Word]]:
-    if not read:
-        return None, []
-    hits = ink.on_ink(inked, to_rects([word.box for word in read], size_of(inked)))
-    share = np.average(hits, weights=[len(word.text) for word in read])
-    return round(float(share), 4), [word for word, hit in zip(read, hits, strict=True) if not hit]
-
-
-def _unread_letters(record: PageRecord) -> float:
-    """A letter is about half as wide as its line is high. So a large logo counts for little."""
-    sides = ((math.dist(quad[:2], quad[2:4]), math.dist(quad[:2], quad[6:])) for quad in record.unread)
-    return sum(2 * length / height for length, height in sides if height)
+def _unread(greys: Pixels, record: PageRecord) -> tuple[float, tuple[Box, ...]]:
+    """The letters that the engine gave up on, and where. A large logo counts for few, an ornament for none."""
+    boxes = [bounds(quad, record.width, record.height) for quad in record.unread]
+    rects = to_rects(boxes, size_of(greys)).clip(0).tolist()
+    is_print = [not ink.is_ornament(greys[top:bottom, left:right]) for left, top, right, bottom in rects]
+    sides = ((math.dist(q[:2], q[2:4]), math.dist(q[:2], q[6:])) for q in compress(record.unread, is_print))
+    return sum(2 * length / height for length, height in sides if height), marks(compress(boxes, is_print))
 
 
 def _doubtful(record: PageRecord, limits: Thresholds) -> tuple[DoubtfulWord, ...]:

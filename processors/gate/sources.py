@@ -3,10 +3,13 @@
 import io
 import math
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
+from tempfile import TemporaryFile
 from typing import BinaryIO
 
+import cv2
 import numpy as np
+import pikepdf
 import pillow_heif
 import pypdfium2 as pdfium
 from PIL import ExifTags, Image, ImageCms, TiffImagePlugin, UnidentifiedImageError
@@ -14,10 +17,10 @@ from PIL import ExifTags, Image, ImageCms, TiffImagePlugin, UnidentifiedImageErr
 from scanledger.processors.gate import pdfs, words
 from scanledger.processors.gate.evidence import Box
 from scanledger.processors.gate.geometry import Pixels, Size
-from scanledger.schemas.limits import Limits
 from scanledger.schemas.reasons import Reason, Refusal
 
 pillow_heif.register_heif_opener()
+Image.MAX_IMAGE_PIXELS = None  # Validation has held the source to the configured limit.
 
 IMAGE_FORMATS = ("JPEG", "PNG", "TIFF", "GIF", "BMP", "WEBP", "HEIF")
 Turn = Image.Transpose
@@ -68,8 +71,10 @@ class ImagePage:
         self.pixels = frame.width * frame.height
         # Every viewer has its own idea of what unprofiled inks look like.
         self.colour_is_defined = frame.mode not in ("CMYK", "LAB")
-        orientation = frame.getexif().get(ExifTags.Base.Orientation, 1)
-        across, down = (float(value) for value in frame.info.get("dpi", (1, 1)))
+        orientation = _orientation(frame)
+        across, down = (
+            float(value) for value in frame.info.get("dpi") or frame.info.get("resolution") or (1, 1)
+        )
         self._stretch = down / across if across > 0 and down > 0 else 1
         if frame.format == "TIFF":  # Pillow turns these by itself, but leaves their dpi as stored.
             self._stretch **= -1 if orientation in (5, 6, 7, 8) else 1
@@ -119,47 +124,73 @@ class Source:
         if isinstance(self._document, Image.Image):
             self._document.seek(self._frames[number - 1])
             return ImagePage(self._document, rotation)
-        return PdfPage(self._document[number - 1], rotation)
+        try:
+            return PdfPage(self._document[number - 1], rotation)
+        except pdfium.PdfiumError:
+            raise Refusal(Reason.DAMAGED, f"page {number} of the source cannot be drawn") from None
 
 
 @contextmanager
-def open_source(file: BinaryIO, limits: Limits) -> Iterator[Source]:
-    Image.MAX_IMAGE_PIXELS = limits.megapixels * 1_000_000
+def open_source(file: BinaryIO) -> Iterator[Source]:
     file.seek(0)
     try:
         image = Image.open(file, formats=IMAGE_FORMATS)
     except UnidentifiedImageError:
-        with closing(_open_pdf(file)) as document:
+        with _open_pdf(file) as document:
             yield Source(document)
     else:
         with image:
             yield Source(image)
 
 
-def _open_pdf(file: BinaryIO) -> pdfium.PdfDocument:
+@contextmanager
+def _open_pdf(file: BinaryIO) -> Iterator[pdfium.PdfDocument]:
+    with ExitStack() as stack:
+        try:
+            document = pdfs.open_pdf(file)
+        except pdfium.PdfiumError:
+            document = _repaired(file, stack.enter_context(TemporaryFile()))
+        yield stack.enter_context(closing(document))
+
+
+def _repaired(file: BinaryIO, scratch: BinaryIO) -> pdfium.PdfDocument:
+    """qpdf opens some malformed files that pdfium does not."""
+    file.seek(0)
     try:
-        return pdfs.open_pdf(file)
-    except pdfium.PdfiumError:
-        raise Refusal(Reason.DAMAGED, "the gate cannot open the source, so no copy can be verified") from None
+        with pikepdf.open(file) as pdf:
+            pdf.save(scratch)
+        return pdfs.open_pdf(scratch)
+    except (pikepdf.PdfError, pdfium.PdfiumError):
+        raise Refusal(Reason.DAMAGED, "the source cannot be opened to compare the copy with it") from None
+
+
+def _orientation(frame: Image.Image) -> int:
+    try:
+        return int(frame.getexif().get(ExifTags.Base.Orientation, 1))
+    except (SyntaxError, TypeError, ValueError):  # Broken EXIF turns nothing.
+        return 1
 
 
 def _frames(image: Image.Image) -> list[int]:
-    """Which frames are pages: not a camera's previews, nor a TIFF's reduced copies."""
+    """Which frames are pages: not a camera's previews, nor a TIFF's reduced copies and masks."""
     frames = list(range(1 if image.format == "MPO" else getattr(image, "n_frames", 1)))
     if isinstance(image, TiffImagePlugin.TiffImageFile):
-        return [frame for frame in frames if not _is_reduced(image, frame)] or frames
+        return [frame for frame in frames if frame == 0 or not _is_companion(image, frame)]
     return frames
 
 
-def _is_reduced(image: TiffImagePlugin.TiffImageFile, frame: int) -> bool:
+def _is_companion(image: TiffImagePlugin.TiffImageFile, frame: int) -> bool:
     image.seek(frame)
-    return bool(image.tag_v2.get(ExifTags.Base.NewSubfileType, 0) & 1)
+    return bool(image.tag_v2.get(ExifTags.Base.NewSubfileType, 0) & 0b101)
 
 
 def _plain(image: Image.Image) -> Image.Image:
     """Eight bits a channel, on white paper."""
-    if image.mode.startswith("I"):
-        return Image.fromarray((np.asarray(image).clip(0, 65535) >> 8).astype(np.uint8))
+    if image.mode.startswith("I;16"):
+        return Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
+    if image.mode in ("I", "F"):  # These have no fixed white, so the brightest sample stands for it.
+        samples = np.nan_to_num(np.asarray(image, np.float32)).clip(0)
+        return Image.fromarray(cv2.convertScaleAbs(samples, alpha=255 / float(samples.max() or 1)))
     if image.has_transparency_data:
         clear = image if image.mode in ("LA", "RGBA") else image.convert("RGBA")
         paper = Image.new(clear.mode[:-1], clear.size, "white")
@@ -167,7 +198,7 @@ def _plain(image: Image.Image) -> Image.Image:
         return paper
     if image.mode in ("L", "RGB", "CMYK"):
         return image
-    return image.convert("L" if image.mode in ("1", "F") else "RGB")
+    return image.convert("L" if image.mode == "1" else "RGB")
 
 
 def _in_srgb(image: Image.Image, profile: bytes | None) -> Image.Image:

@@ -32,7 +32,7 @@ def judge(
     request: Judge,
 ) -> GateSummary:
     profile = request.context.profile
-    with open_source(source, request.context.limits) as original, pdfs.open_output(pdf) as output:
+    with open_source(source) as original, pdfs.open_output(pdf) as output:
         source_pages, output_pages, is_pdf = original.pages, len(output), original.is_pdf
     sequence = order.Sequence(_read(checked))
     _require_every_page(sequence.numbers, min(source_pages, output_pages))

@@ -20,6 +20,7 @@ SOFT_HYPHENS = "\x02\ufffe"
 WORD = re.compile(rf"[^\s{SOFT_HYPHENS}]+[{SOFT_HYPHENS}]?|[{SOFT_HYPHENS}]")
 CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\ud800-\udfff]")
 UNMAPPED = re.compile(r"[\ue000-\uf8ff\ufffd]{2}")
+"""What a font with no Unicode mapping yields."""
 RIGHT_TO_LEFT = re.compile(r"[\u0590-\u08ff]")
 HYPHENS = str.maketrans(dict.fromkeys(SOFT_HYPHENS + "\xad", "-"))
 MIRRORED = str.maketrans(")]}>»", "([{<«")
@@ -45,7 +46,7 @@ def extract(page: pdfium.PdfPage) -> Text:
             return Text("", [])
         boxes = _boxes(page, layer, spans)
         upright = _upright(page, layer, spans[:: len(spans) // 20 + 1])
-    words = [Word(comparable(span[0]), box) for span, box in zip(spans, boxes, strict=True)]
+    words = map(Word, (comparable(span[0]) for span in spans), boxes)
     string = re.sub(f"[{SOFT_HYPHENS}]", "-\n", _paired(chars))
     return Text(CONTROLS.sub("", string), [word for word in words if word.text], upright)
 
@@ -162,7 +163,7 @@ def _displayed(page: pdfium.PdfPage, corners: np.ndarray) -> list[Box]:
     """A box on the displayed page for each row of points in the page's own coordinates."""
     origin, right, down = (_on_page(page, x, y) for x, y in ((0, 0), (1, 0), (0, 1)))
     shown = (corners - origin) @ np.linalg.pinv(np.array([right - origin, down - origin]))
-    return [tuple(box) for box in np.hstack([shown.min(axis=1), shown.max(axis=1)]).tolist()]
+    return list(map(tuple, np.hstack([shown.min(axis=1), shown.max(axis=1)]).tolist()))
 
 
 def _on_page(page: pdfium.PdfPage, x: int, y: int) -> np.ndarray:
