@@ -6,7 +6,6 @@ import secrets
 import subprocess
 import time
 from contextlib import contextmanager, suppress
-from io import BytesIO
 from pathlib import Path
 
 import urllib3
@@ -20,7 +19,10 @@ from scanledger.stack.home import HOST, free_port
 
 @contextmanager
 def seaweed(folder):
-    """Yield the `S3` of an empty store that keeps its data and log in `folder`."""
+    """Yield the `S3` of an empty store that keeps its data and log in `folder`.
+
+    SeaweedFS holds writes back for about its first 15 s, so start it early and share it.
+    """
     files.make_folder(folder / "data")
     ports = {}
     for role in ("master", "volume", "filer", "s3"):
@@ -48,22 +50,22 @@ def seaweed(folder):
     }
     argv = [programs.ensure("seaweedfs") / "bin/weed", "-logtostderr", "server"]
     argv += [f"-{name}={value}" for name, value in options.items()]
-    env = {"PATH": os.defpath, "HOME": str(folder), "TMPDIR": str(folder)}
+    env = {"PATH": os.defpath, "HOME": str(folder), "WEED_MASTER_VOLUME_GROWTH_COPY_1": "1"}
     log = folder / "seaweed.log"
     with log.open("wb") as out, subprocess.Popen(argv, cwd=folder, env=env, stdout=out, stderr=out) as server:
         try:
-            _until_writable(s3, server, log)
+            _until_ready(s3, server, log)
             yield s3
         finally:
             server.kill()
-            for option, port in ports.items():  # SeaweedFS puts these here whatever TMPDIR says
+            for option, port in ports.items():  # SeaweedFS puts these here and leaves them
                 if option.endswith(".grpc"):
                     Path(f"/tmp/seaweedfs-{option.partition('.')[0]}-grpc-{port}.sock").unlink(
                         missing_ok=True
                     )
 
 
-def _until_writable(s3, server, log):
+def _until_ready(s3, server, log):
     pool = urllib3.PoolManager(retries=False, timeout=20)
     client = Minio(
         s3.endpoint, s3.access_key, s3.secret_key, secure=False, region=s3.region, http_client=pool
@@ -71,11 +73,7 @@ def _until_writable(s3, server, log):
     deadline = time.monotonic() + 90
     while server.poll() is None and time.monotonic() < deadline:
         with suppress(MinioException, urllib3.exceptions.HTTPError):
-            if not client.bucket_exists("probe"):
-                client.make_bucket("probe")
-            client.put_object("probe", "probe", BytesIO(b"probe"), 5)
-            client.remove_object("probe", "probe")
-            client.remove_bucket("probe")
+            client.list_buckets()
             return
         time.sleep(0.1)
     raise AssertionError(f"SeaweedFS did not start:\n{log.read_text()[-3000:]}")

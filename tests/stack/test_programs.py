@@ -108,6 +108,15 @@ def test_a_half_unpacked_program_is_installed_again(mirror):
     assert (programs.ensure("hello") / "bin/hello").read_text() == "hello"
 
 
+def test_a_folder_can_be_the_mirror(mirror, tmp_path, monkeypatch):
+    jar = tmp_path / f"offline copy{JAR}"
+    jar.parent.mkdir(parents=True)
+    jar.write_bytes(b"classes")
+    monkeypatch.setenv("SCANLEDGER_MAVEN_MIRROR", (tmp_path / "offline copy").as_uri())
+    assert (programs.ensure("lib") / "jars/lib-2.jar").read_bytes() == b"classes"
+    assert mirror.asked == []
+
+
 def test_another_platform_is_refused_before_any_download(mirror, monkeypatch):
     monkeypatch.setattr("platform.machine", lambda: "aarch64")
     with pytest.raises(StackError, match="only on x86-64 Linux"):

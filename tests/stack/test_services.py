@@ -3,6 +3,7 @@
 import asyncio
 import ipaddress
 import stat
+import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from io import BytesIO
@@ -32,6 +33,12 @@ from stack.tools import (
 
 from scanledger import stack
 from scanledger.stack.home import Home
+
+
+@pytest.fixture(scope="module", autouse=True)  # so that it warms up during the other tests
+def other_store(tmp_path_factory):
+    with seaweed(tmp_path_factory.mktemp("seaweed")) as s3:
+        yield s3
 
 
 @pytest.fixture(scope="module")
@@ -214,8 +221,18 @@ def test_the_store_keeps_versions(services):
     assert_keeps_versions(services.s3)
 
 
-def test_seaweedfs_keeps_versions_and_wants_its_key(tmp_path):
-    with seaweed(tmp_path) as s3:
-        assert_keeps_versions(s3)
-        with pytest.raises(S3Error, match="SignatureDoesNotMatch"):
-            store(replace(s3, secret_key="wrong")).list_buckets()
+def test_a_deleted_object_leaves_the_disk(home, services):
+    client, secret = store(services.s3), b"a data key that was destroyed"
+    client.make_bucket("keys")
+    client.put_object("keys", "key", BytesIO(secret), len(secret))
+
+    search = ["grep", "-rqF", secret, home / "data/s3"]
+    assert subprocess.call(search) == 0
+    client.remove_object("keys", "key")
+    eventually(lambda: subprocess.call(search) == 1, seconds=30)
+
+
+def test_seaweedfs_keeps_versions_and_wants_its_key(other_store):
+    assert_keeps_versions(other_store)
+    with pytest.raises(S3Error, match="SignatureDoesNotMatch"):
+        store(replace(other_store, secret_key="wrong")).list_buckets()

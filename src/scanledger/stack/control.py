@@ -41,7 +41,7 @@ def start(
     place = Home(home)
     with _explained(place):
         launched = not running(home) and _bring_up(place, plan)
-    found = services(home)
+        found = services(home)
     if found is None:
         raise StackError(f"{place.access_file} is missing, and with it the passwords to {place.data}.")
     if launched and not detach:
@@ -67,7 +67,9 @@ def running(home: Path) -> bool:
     """Whether every part is alive and has been ready since it last started."""
     place = Home(home)
     report = place.report()
-    return report is not None and not report.waiting_for and report.pids == _living(place, report.pids)
+    if report is None or report.waiting_for or report.stopping:
+        return False
+    return report.pids == _living(place, report.pids)
 
 
 def services(home: Path) -> LocalServices | None:
@@ -169,7 +171,7 @@ def _attend(home: Home, announce: Callable[[], object]) -> None:
         while pids(home.path).get("supervisor", 0) == supervisor:
             time.sleep(0.5)
         report = home.report()
-        if report and (report.error or "supervisor" not in report.waiting_for):
+        if report and report.pids["supervisor"] == supervisor and (report.error or not report.stopping):
             raise _last_words(home)
     except KeyboardInterrupt:
         pass

@@ -70,6 +70,7 @@ class Report(msgspec.Struct):
 
     pids: dict[str, int] = {}
     waiting_for: list[str] = []
+    stopping: bool = False
     error: str | None = None
 
 

@@ -70,13 +70,13 @@ class KafkaPart(Part):
         return bool(cluster.brokers) and all(partition.leader >= 0 for partition in partitions)
 
     async def _format(self) -> None:
-        """Format aside and rename, so that a data folder with anything in it is whole and is never touched."""
+        """Format aside and rename, so that data that exists is whole and is never touched."""
         shutil.rmtree(self.home.path / DRAFT, ignore_errors=True)
         self._write_settings(DRAFT)
         scram = f"SCRAM-SHA-256=[name={USER},password={self._access.passwords.kafka}]"
-        command = f"kafka.tools.StorageTool format -c {SETTINGS} -t {_new_cluster_id()} --add-scram {scram}"
+        command = f"format --config {SETTINGS} --cluster-id {_new_cluster_id()} --add-scram {scram}"
         arguments = self.home.path / SCRATCH / "format"  # a file keeps the password off the command line
-        files.write(arguments, command.encode())
+        files.write(arguments, f"kafka.tools.StorageTool {command}".encode())
         await self.run([*self._java, f"@{SCRATCH}/format"], quiet=True)  # it prints the SCRAM keys
         arguments.unlink()
         files.publish(self.home.path / DRAFT, self.home.path / DATA)

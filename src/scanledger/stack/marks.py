@@ -38,6 +38,8 @@ def _hash(data: bytes, bits: int) -> int:
 
 def marker(marks: range) -> Callable[[], None]:
     """A `preexec_fn`. It runs no Python code in the child, which makes it safe beside threads."""
+    if resource.getrlimit(resource.RLIMIT_RSS)[1] != resource.RLIM_INFINITY:
+        raise StackError("The local stack needs `ulimit -H -m` to be unlimited.")
     return partial(resource.setrlimit, resource.RLIMIT_RSS, (marks.start, resource.RLIM_INFINITY))
 
 

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import os
+import resource
 import signal
 import sys
 import time
@@ -110,14 +111,17 @@ class Supervisor:
             if not files.is_locked(self._home.supervisor_lock):
                 raise StackError(f"{self._home.path} was moved or deleted.")
             logs.trim(self._home.logs)
+            await asyncio.to_thread(s3.empty_trash, self._home)
             await asyncio.sleep(1)
         raise StackError("The command that ran the stack in the foreground has gone.")
 
     async def _end_all(self) -> None:
-        self._set_waiting("supervisor", True)
+        self._report.stopping = True
+        self._publish()
         # The product goes first, while it can still leave its groups and finish its writes.
         for parts in ([self._prepare, *self._parts], self._services):
             await asyncio.gather(*(part.end() for part in parts))
+        s3.empty_trash(self._home)
         logger.info("stopped")
 
     def _set_waiting(self, name: str, waiting: bool) -> None:
@@ -142,6 +146,7 @@ def _product_part(home: Home, access: Access, name: str, argv: list[str]) -> Par
 
 def main() -> None:
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(message)s")
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # a worker's core dump would hold documents and keys
     home = Home(Path(sys.argv[1]))
     plan, access = msgspec.json.decode(sys.stdin.buffer.read(), type=tuple[Plan, Access])
     asyncio.run(Supervisor(home, plan, access).run())
