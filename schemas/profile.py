@@ -45,8 +45,8 @@ class Thresholds(Setting, frozen=True):
     min_text_coverage: float = 0.8
     """Of the print, how much must lie under searchable text."""
     min_text_on_ink: float = 0.8
-    """Of the recognised text, how much must lie on ink."""
-    max_unread: float = 0.2
+    """Of a scanned page's text, how much must lie on ink."""
+    max_unread: float = 0.3
     """Of the print, how much the engine may give up on."""
     doubtful_below: float = 0.8
     """Words read with less confidence are marked in the evidence. They fail nothing."""

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import closing
 from typing import BinaryIO
 
+import cv2
 import msgspec
 import pypdfium2 as pdfium
 
@@ -21,6 +22,7 @@ from scanledger.schemas.profile import Profile
 def check(
     source: BinaryIO, pdf: BinaryIO, ocr: BinaryIO, checked_out: BinaryIO, request: contract.Check
 ) -> None:
+    cv2.setNumThreads(1)  # Other ranges have the other cores.
     records = read_pages(ocr, request.pages)
     with open_source(source) as original, pdfs.open_output(pdf) as output:
         for number in range(request.pages.first, min(request.pages.last, original.pages) + 1):
@@ -58,6 +60,8 @@ def _compare(
     text, faults = TextEvidence(record.text, len(found.words)), list[Fault]()
     if "ocr" in profile.renditions:
         text, faults = semantic.against_print(greys, found, record, codes, profile.thresholds)
+    if record.page != number:
+        faults.append(Fault(Check.TEXT_MISPLACED))
     failed = (*filter(None, [fault]), *semantic.layer_faults(found, original, read, record), *faults)
     notes = () if failed else tuple(_notes(greys, text))
     evidence = PageEvidence(number, failed, notes, width, height, record.rotation, changed, text, codes)

@@ -28,7 +28,8 @@ class Placement:
         if len(left) < FEWEST_WORDS:
             return False
         starts, chance = (self._at_a_space(x, top, bottom) for x in (left, (left + right) // 2))
-        return starts < 0.75 and starts < chance + 0.15 and chance > 0.05
+        # On a patterned ground there are no spaces to go by.
+        return starts < min(0.85, chance + 0.2) and chance > 0.05
 
     def _at_a_space(self, x: Rects, top: Rects, bottom: Rects) -> float:
         height = bottom - top

@@ -104,7 +104,7 @@ def _letters(some: Iterable[Word]) -> int:
 
 
 def _unread(greys: Pixels, record: PageRecord) -> tuple[float, tuple[Box, ...]]:
-    """The letters that the engine gave up on, and where. A large logo counts for few, an ornament for none."""
+    """The letters that the engine gave up on, and where. A logo counts for few, an ornament for none."""
     boxes = [bounds(quad, record.width, record.height) for quad in record.unread]
     rects = to_rects(boxes, size_of(greys)).clip(0).tolist()
     is_print = [not ink.is_ornament(greys[top:bottom, left:right]) for left, top, right, bottom in rects]
