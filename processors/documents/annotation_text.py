@@ -11,7 +11,7 @@ import pikepdf
 from pikepdf import Annotation, Array, Dictionary, Matrix, Name, Object, Page, Pdf, Stream, String
 
 from scanledger.processors.documents import geometry, text_font, text_layer
-from scanledger.processors.documents.objects import child, dictionaries, inherited, own_resources
+from scanledger.processors.documents.objects import child, dictionaries, inherited, own_resources, rectangle
 from scanledger.processors.ocr.reading import Line, Word
 
 _PREFIX = "/ScanledgerShadow"
@@ -63,7 +63,7 @@ def _is_shown(annotation: Object) -> bool:
     flags = inherited(annotation, "/Ff")
     secret = flags is not None and flags.as_int(0) & _PASSWORD
     hidden = annotation.get_int("/F", 0) & _NOT_SHOWN
-    placed = sum(n.as_float(None) is not None for n in annotation.get_list("/Rect", [])) == 4
+    placed = rectangle(annotation) is not None
     wordless = annotation.get("/Subtype") == Name.Link or inherited(annotation, "/FT") == Name.Btn
     return placed and not (secret or hidden or wordless)
 

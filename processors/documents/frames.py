@@ -8,12 +8,11 @@ from contextlib import contextmanager
 from itertools import islice
 from typing import BinaryIO
 
-import msgspec
 import pillow_heif
 from PIL import Image, ImageSequence, TiffImagePlugin
 
 from scanledger.processors.contract import Part
-from scanledger.processors.documents import bounds, tiff
+from scanledger.processors.documents import bounds, records, tiff
 from scanledger.processors.documents.pdf_parts import SCANS_PER_PART
 from scanledger.schemas import media
 from scanledger.schemas.limits import Limits
@@ -21,6 +20,7 @@ from scanledger.schemas.reasons import Reason, Refusal
 from scanledger.schemas.results import Pages
 
 PART_MAGIC = b"scanledger frames\n"
+PNG_END = b"\0\0\0\0IEND\xaeB`\x82"
 
 pillow_heif.register_heif_opener(thumbnails=False, depth_images=False, aux_images=False)
 Image.MAX_IMAGE_PIXELS = None  # `limits.megapixels` takes its place
@@ -57,6 +57,8 @@ def decoding() -> Iterator[None]:
 
 
 def open_frame(frame: bytes) -> Image.Image:
+    if media.sniff(frame) == media.TIFF:  # `Image.open` would not say why it cannot read one
+        return TiffImagePlugin.TiffImageFile(io.BytesIO(frame))
     return Image.open(io.BytesIO(frame), formats=_FORMATS)
 
 
@@ -67,9 +69,11 @@ def write_parts(source: BinaryIO, media_type: str, parts_out: BinaryIO, limits: 
             return [Part(Pages(1, count), 0)]
         parts, frames = [], _frames(source, media_type, limits)
         for first in range(1, count + 1, SCANS_PER_PART):
-            batch = list(islice(frames, SCANS_PER_PART))
-            size = parts_out.write(PART_MAGIC) + parts_out.write(msgspec.msgpack.encode(batch))
-            parts.append(Part(Pages(first, first + len(batch) - 1), size))
+            pages = Pages(first, min(first + SCANS_PER_PART - 1, count))
+            size = parts_out.write(PART_MAGIC)
+            for frame in islice(frames, SCANS_PER_PART):
+                size += records.write(frame, parts_out)
+            parts.append(Part(pages, size))
         return parts
 
 
@@ -77,7 +81,7 @@ def read_part(part: BinaryIO, media_type: str | None, limits: Limits) -> Iterato
     """The frames of a part, or of a source that is its own part."""
     if media_type is None:
         part.seek(len(PART_MAGIC))
-        yield from msgspec.msgpack.decode(part.read(), type=list[bytes])
+        yield from records.read(part)
     else:
         with decoding():
             yield from _frames(part, media_type, limits)
@@ -124,6 +128,7 @@ def _count(source: BinaryIO, media_type: str, limits: Limits) -> int:
     image = Image.open(source, formats=_FORMATS)
     _check_frame(image.width * image.height, len(image.getbands()) * (1 if image.mode == "1" else 8), limits)
     count = _pages(image)
+    image.verify()  # a PNG has checksums, which decoding skips
     bounds.check_pages(count, limits)
     return count
 
@@ -202,7 +207,7 @@ def _gif_is_whole(data: bytes) -> bool:
 
 _IS_WHOLE = {
     media.JPEG: _jpeg_is_whole,
-    media.PNG: lambda data: b"\0\0\0\0IEND" in data,
+    media.PNG: lambda data: PNG_END in data,
     media.WEBP: lambda data: int.from_bytes(data[4:8], "little") + 8 <= len(data) + 1,
     media.HEIC: _boxes_are_whole,
     media.GIF: _gif_is_whole,

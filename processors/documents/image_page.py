@@ -28,6 +28,7 @@ _EXIF_PLACEMENT = {
 _SMALLEST_SIDE, _LARGEST_SIDE = 3, 14_400  # points, as PDF readers demand
 _PNG_OPTIONS = (cv2.IMWRITE_PNG_COMPRESSION, 4, cv2.IMWRITE_PNG_FILTER, cv2.IMWRITE_PNG_FILTER_UP)
 _COPIED_PIXELS = 50_000_000
+_END_OF_JPEG = 0xD9
 _HUFFMAN_JPEG = {0xC0, 0xC1, 0xC2}
 _ICC_SPACES = {b"GRAY": "/DeviceGray", b"RGB ": "/DeviceRGB", b"CMYK": "/DeviceCMYK"}
 _CHANNELS = {"/DeviceGray": 1, "/DeviceRGB": 3, "/DeviceCMYK": 4}
@@ -92,17 +93,22 @@ def _resolution(image: Image.Image) -> tuple[float, float]:
 def _decode(image: Image.Image, frame: bytes) -> tuple[bytes, np.ndarray]:
     """A file that img2pdf embeds as it is, and the grey pixels, from one decoding."""
     if image.format in ("JPEG", "MPO"):
-        segments = dict(frames.jpeg_segments(frame))
-        if segments.keys() & _HUFFMAN_JPEG:
-            picture, pixels = _first_picture(frame), raster.decode_grey(image)
-            if (pixels[-1] == 128).all():
+        markers = dict(frames.jpeg_segments(frame)).keys()
+        if markers & _HUFFMAN_JPEG:
+            ended = _END_OF_JPEG in markers
+            picture = _first_picture(frame if ended else frame + bytes([0xFF, _END_OF_JPEG]))
+            pixels = raster.decode_grey(frames.open_frame(picture))
+            if not ended or (pixels[-1] == 128).all():
                 _check_filled(picture)
             return picture, pixels
     elif _is_embeddable(image):
-        return frame, raster.grey(image)
+        end = frame.find(frames.PNG_END) if image.format == "PNG" else -1  # img2pdf reads on past it
+        return frame if end < 0 else frame[: end + 12], raster.grey(image)
     elif deep := _deep_colour(image, frame):
         return deep, raster.grey(image)
     flat = _flatten(image)
+    if flat is not image:
+        image.close()  # at the pixel limit, each copy is a gigabyte
     return _encode(flat), raster.grey(flat)
 
 
@@ -110,7 +116,7 @@ def _first_picture(jpeg: bytes) -> bytes:
     """Without what phones append (previews, depth maps, video), or the index that makes it an MPO."""
     picture = bytearray(jpeg)
     for marker, at in reversed(list(frames.jpeg_segments(jpeg))):
-        if marker == 0xD9:
+        if marker == _END_OF_JPEG:
             del picture[at:]
         elif marker == 0xE2 and jpeg.startswith((b"MPF\0", b"ICC_PROFILE\0"), at + 2):
             del picture[at - 2 : at + int.from_bytes(jpeg[at : at + 2])]  # the profile goes in the PDF
@@ -165,10 +171,12 @@ def _flatten(image: Image.Image) -> Image.Image:
 
 
 def _on_white(image: Image.Image) -> Image.Image:
-    colour, alpha = image.convert(image.mode[:-1]), image.getchannel("A")
+    alpha = image.getchannel("A")
     if alpha.getextrema() == (255, 255):
-        return colour
-    return Image.composite(colour, Image.new(colour.mode, image.size, "white"), alpha)
+        return image.convert(image.mode[:-1])
+    paper = Image.new(image.mode[:-1], image.size, "white")
+    paper.paste(image, mask=alpha)
+    return paper
 
 
 def _encode(image: Image.Image) -> bytes:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from pikepdf import Array, Dictionary, Name, Object, ObjectSet, Page, Stream
+from pikepdf import Array, Dictionary, Name, Object, ObjectSet, Page, Rectangle, Stream
 
 Path = tuple[str, ...]
 """The resource names that lead from a page to one of its XObjects."""
@@ -34,6 +34,13 @@ def inherited(field: Object, key: str) -> Object | None:
             break
         field = child(field, "/Parent")
     return field.get(key)
+
+
+def rectangle(annotation: Object) -> Rectangle | None:
+    """Where an annotation is, unless it takes no room."""
+    numbers = [number.as_float(0.0) for number in listed(annotation, "/Rect")]
+    has_area = len(numbers) == 4 and numbers[0] != numbers[2] and numbers[1] != numbers[3]
+    return Rectangle(*numbers) if has_area else None
 
 
 def drop(holder: Object, *keys: str) -> None:

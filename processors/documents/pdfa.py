@@ -106,7 +106,10 @@ def content_obstacles(pdf: Pdf, smoothing_shows: bool) -> tuple[str, ...]:
 def document_obstacles(pdf: Pdf) -> set[str]:
     if obstacles := set(_visible_changes(pdf)):
         return obstacles
-    prepare(pdf)
+    try:
+        prepare(pdf)
+    except ValueError:  # a title or an author that is no text cannot go into XMP
+        return {"pdfa-unconfirmed"}
     for page in pdf.pages:
         drop(page.obj, "/Contents", "/Group")
         page.obj.Resources = Dictionary()

@@ -1,10 +1,11 @@
-"""What render hands to assemble: a record for each page, each behind its length."""
+"""What render hands to assemble: a record for each page."""
 
 from collections.abc import Iterator
 from typing import BinaryIO
 
 import msgspec
 
+from scanledger.processors.documents import records
 from scanledger.processors.documents.objects import Path
 from scanledger.schemas.base import Value
 
@@ -29,11 +30,9 @@ class RenderedPage(Value, frozen=True):
 
 
 def write(page: RenderedPage, out: BinaryIO) -> None:
-    data = msgspec.msgpack.encode(page)
-    out.writelines([len(data).to_bytes(8), data])
+    records.write(msgspec.msgpack.encode(page), out)
 
 
 def read(file: BinaryIO) -> Iterator[RenderedPage]:
     file.seek(0)
-    while length := int.from_bytes(file.read(8)):
-        yield msgspec.msgpack.decode(file.read(length), type=RenderedPage)
+    return (msgspec.msgpack.decode(record, type=RenderedPage) for record in records.read(file))

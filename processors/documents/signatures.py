@@ -2,7 +2,7 @@
 
 from pikepdf import Array, Dictionary, Name, Object, ObjectSet, Pdf, Stream
 
-from scanledger.processors.documents.objects import child, dictionaries, drop, inherited
+from scanledger.processors.documents.objects import child, dictionaries, drop, inherited, rectangle
 
 _PICTURE_KEYS = {"/Type", "/Rect", "/AP", "/AS", "/F", "/P", "/OC", "/StructParent"}
 
@@ -42,6 +42,5 @@ def _prune(holder: Object, key: str, seen: ObjectSet) -> bool:
 def _stamp(widget: Object) -> Object | None:
     drop(widget, *(widget.keys() - _PICTURE_KEYS))
     widget.Subtype = Name.Stamp
-    corners = [number.as_float(0.0) for number in widget.get_list("/Rect", [])]
-    has_area = len(corners) == 4 and corners[0] != corners[2] and corners[1] != corners[3]
+    has_area = rectangle(widget) is not None
     return widget if has_area and isinstance(child(widget, "/AP", "/N"), Stream) else None

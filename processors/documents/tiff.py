@@ -25,6 +25,8 @@ def directories(file: BinaryIO) -> Iterator[tuple[int, Directory]]:
     head = file.read(16)
     if len(head) < 16:
         raise Refusal(Reason.TRUNCATED, "the TIFF stops inside its header")
+    if head.startswith(b"MM\0+"):
+        raise Refusal(Reason.UNUSUAL_CODEC, "a big-endian BigTIFF is not supported")
     header = head if b"+" in head[:4] else head[:8]
     offset, seen = Directory(header).next, set[int]()
     while offset and offset not in seen:
