@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 _NOTHING, _SPACE = 0, -1
-_RIVAL = 0.02
+_RIVAL = 0.002
 
 
 class Letter(NamedTuple):
@@ -14,8 +14,8 @@ class Letter(NamedTuple):
     column: int
     """In the crop."""
     confidence: float
-    space: float | None
-    """How likely it is that a space comes before it. None where the recogniser did not see that gap."""
+    space: float
+    """How likely it is that a space comes before it."""
     rival: str
     """The recogniser's second choice, if it has one."""
 
@@ -31,7 +31,7 @@ def decode(odds: np.ndarray, alphabet: Sequence[str], columns: np.ndarray) -> It
     since = np.concatenate(([0], ends[:-1]))
     peak = np.maximum.reduceat(odds[np.arange(len(best)), best] * (best > 0), starts)
     confidence = np.minimum(peak, np.minimum.reduceat(_explained(odds, best[starts], ends), since))
-    spaces = [None, *np.maximum.reduceat(odds[: ends[-1], _SPACE], since)[1:].tolist()]
+    spaces = np.maximum.reduceat(odds[: ends[-1], _SPACE], since).tolist()
     texts, rivals = (
         [alphabet[i] for i in labels] for labels in (best[starts], _rivals(odds[starts], best[starts]))
     )

@@ -21,7 +21,7 @@ def derive(folder: Path, bits: int) -> None:
     ov.save_model(_grey(_original("det", [1, 3, -1, -1]), [1, 1, -1, -1]), folder / f"{DETECTOR}.xml")
     for name in (QUICK, CAREFUL):
         model, alphabet = _recogniser(*STRIPS[name], latin=name == QUICK)
-        quantise(model, (strip[None, None] for strip in calibration.strips(*STRIPS[name], count=24)), bits)
+        quantise(model, (strip[None, None] for strip in calibration.strips(*STRIPS[name], count=40)), bits)
         ov.save_model(model, folder / f"{name}.xml", compress_to_fp16=False)
         (folder / f"{name}.json").write_text(json.dumps(alphabet))
 

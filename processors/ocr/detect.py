@@ -2,25 +2,27 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import cache
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
 import cv2
 import numpy as np
 
-from scanledger.processors.ocr.geometry import Box, level, skew
+from scanledger.processors.ocr.geometry import Box
 from scanledger.processors.ocr.models import DETECTOR
+from scanledger.processors.ocr.outline import outlined, tidied
 from scanledger.processors.ocr.page import Page, centres, letter_size
 from scanledger.processors.ocr.runtime import load
 
-_LETTER = 6.0
+_LETTER = 7.0
 """Pixels across a letter, as the detector sees it."""
-_LEAST_PIXELS, _MOST_PIXELS = 1.5e5, 2.4e7
-_TILE, _OVERLAP = 1280, 64
-_THRESHOLD, _SCORE = 0.25, 0.45
-_SQUEEZE = 1.0
+_SQUEEZE = 0.7
+"""Lines are told apart by height, so a page can lose some of its width."""
+_SMALL, _LARGE, _MOST = 1.5e5, 1.2e6, 4e7
+"""Sizes of the detector's input, in pixels."""
+_TILE, _OVERLAP = 1024, 64
 
 
 @cache
@@ -32,21 +34,69 @@ def _detector(models: str) -> Any:
 def find_lines(page: Page, models: str) -> list[Box]:
     if len(page.marks) == 0:
         return []
-    return _aligned(_search(page, page.marks, models))
+    size = letter_size(page.marks)
+    area = _around(page, page.marks, size)
+    pixels = area.length * area.height
+    scale = max(_LETTER / size, min(math.sqrt(_SMALL / pixels), 2 * _LETTER / size))
+    # Grain and halftone dots pass for tiny print, which is dear to search for.
+    if pixels * scale**2 > _LARGE and not _has_print(page, page.marks, [], models):
+        scale = math.sqrt(_LARGE / 2 / pixels)
+    boxes = _search(page, area, scale, models)
+    return tidied(_with_small_print(page, boxes, _LETTER / scale, models))
 
 
-def _search(page: Page, marks: np.ndarray, models: str) -> list[Box]:
+def _with_small_print(page: Page, found: list[Box], suited: float, models: str) -> list[Box]:
+    """Searches again for print much smaller than the size that the first search `suited`."""
+    sound = [box for box in found if box.height > 1.5 * suited]
+    marks = page.marks[page.marks[:, 2:].min(1) < 0.6 * suited]
+    marks = marks[~_covered(centres(marks), sound, 0.3)]
+    if len(marks) == 0 or not _has_print(page, marks, sound, models):
+        return found
     size = letter_size(marks)
+    finer = _search(page, _around(page, marks, size), _LETTER / size, models)
+    finer = _outside([box for box in finer if box.length > 1.5 * box.height], sound)
+    return sound + finer + _outside([box for box in found if box not in sound], finer)
+
+
+def _outside(boxes: list[Box], others: list[Box]) -> list[Box]:
+    points = np.array([(box.x, box.y) for box in boxes]).reshape(-1, 2)
+    return list(compress(boxes, ~_covered(points, others, 0)))
+
+
+def _covered(points: np.ndarray, boxes: list[Box], margin: float) -> np.ndarray:
+    covered = np.zeros(len(points), bool)
+    for box in boxes:
+        covered |= box.holds(points, margin * box.height)
+    return covered
+
+
+def _has_print(page: Page, marks: np.ndarray, known: list[Box], models: str) -> bool:
+    """Looks closely at a few of the places where the marks crowd together."""
+    size = letter_size(marks)
+    side = 160 * size / _LETTER
+    cells, counts = np.unique(centres(marks) // (side / 2), axis=0, return_counts=True)
+    crowded = (cells[counts >= 6] + 0.5) * side / 2
+    for x, y in crowded[len(crowded) // 6 :: len(crowded) // 3 + 1].tolist():
+        lines = _search(page, Box(x, y, side, side, 0), _LETTER / size, models)
+        if any(line.length > 3 * line.height and line.height < 6 * size for line in _outside(lines, known)):
+            return True
+    return False
+
+
+def _around(page: Page, marks: np.ndarray, size: float) -> Box:
     marks = marks[marks[:, 2:].max(1) > 0.6 * size]
     start = np.maximum(marks[:, :2].min(0) - 3 * size, -size)
     end = np.minimum((marks[:, :2] + marks[:, 2:]).max(0) + 3 * size, (page.width + size, page.height + size))
-    extent = end - start
-    least, most = (math.sqrt(pixels / extent.prod()) for pixels in (_LEAST_PIXELS, _MOST_PIXELS))
-    scale = min(max(_LETTER / size, min(least, 2 * _LETTER / size)), most)
+    (x, y), (width, height) = ((start + end) / 2).tolist(), (end - start).tolist()
+    return Box(x, y, width, height, 0)
+
+
+def _search(page: Page, area: Box, scale: float, models: str) -> list[Box]:
+    extent = np.array([area.length, area.height])
+    scale = min(scale, math.sqrt(_MOST / extent.prod()))
     shape = np.maximum(np.round(extent * scale * (_SQUEEZE, 1) / 32), 1).astype(int) * 32
-    image = page.cut(Box(*(start + end) / 2, *extent, 0), *shape * 2)
-    image = cv2.resize(image, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
-    return list(_boxes(_heat(image, models), start, extent / shape))
+    image = cv2.resize(page.cut(area, *shape * 2), None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+    return list(outlined(_heat(image, models), (area.x, area.y) - extent / 2, extent / shape))
 
 
 def _heat(image: np.ndarray, models: str) -> np.ndarray:
@@ -64,44 +114,3 @@ def _heat(image: np.ndarray, models: str) -> np.ndarray:
 def _spans(length: int) -> Iterator[tuple[slice, slice]]:
     for start in range(0, max(1, length - 2 * _OVERLAP), _TILE - 2 * _OVERLAP):
         yield slice(start, start + _TILE), slice(_OVERLAP if start else 0, None)
-
-
-def _boxes(heat: np.ndarray, origin: np.ndarray, step: np.ndarray) -> Iterator[Box]:
-    mask = (heat > _THRESHOLD).view(np.uint8)
-    _, labels, stats, _ = cv2.connectedComponentsWithStats(mask, connectivity=4)
-    for label, (left, top, width, height, area) in enumerate(stats.tolist()):
-        if label == 0 or area < 6:
-            continue
-        window = np.s_[top : top + height, left : left + width]
-        rows, columns = np.nonzero(labels[window] == label)
-        if heat[window][rows, columns].mean() > _SCORE:
-            yield _fitted(origin + (np.column_stack([columns + left, rows + top]) + 0.5) * step, step)
-
-
-def _fitted(points: np.ndarray, step: np.ndarray) -> Box:
-    centre = points.mean(0)
-    (xx, xy), (_, yy) = (points - centre).T @ (points - centre)
-    angle = math.atan2(2 * xy, xx - yy) / 2
-    angle += math.pi * (angle < -math.pi / 4)  # Steep lines all point down.
-    along = level(points - centre, angle)[:, 0]
-    length = np.ptp(along) + step[0]
-    height = len(points) * step.prod() / length
-    # The detector marks a line shrunk on every side, by a share of its area over its perimeter.
-    grown = 1.5 * length * height / (length + height)
-    core = Box(*centre, length, height, angle)
-    return core.part(
-        along.min() - grown / 2, along.max() + grown / 2, -(height + grown) / 2, (height + grown) / 2
-    )
-
-
-def _aligned(boxes: list[Box]) -> list[Box]:
-    """A short box says little about its own angle, so it takes the page's."""
-    angle = skew(boxes)
-    return [_align(box, angle) for box in boxes]
-
-
-def _align(box: Box, angle: float) -> Box:
-    if box.steep:
-        return box if box.length > 2 * box.height else Box(box.x, box.y, box.height, box.length, angle)
-    trusted = box.length > 6 * box.height or (box.length > 2.5 * box.height and abs(box.angle - angle) > 0.15)
-    return box if trusted else replace(box, angle=angle)

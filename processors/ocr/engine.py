@@ -56,6 +56,8 @@ def _read(page: Page, models: str, han: bool) -> Reading:
         for cut, words in zip(crops, transcribe(crops, models, han), strict=True)
     ]
     lines = [_line(cut, words) for cut, words in found if words]
+    if not any(len(word.text) > 1 for _, words in lines for word in words):
+        lines = []  # Any picture has an edge that reads as "1".
     order = reading_order([box for box, _ in lines], [" ".join(w.text for w in words) for _, words in lines])
     return Reading(
         ENGINE,
@@ -63,7 +65,7 @@ def _read(page: Page, models: str, han: bool) -> Reading:
         page.width,
         page.height,
         tuple(Line(lines[number][0].quad(), lines[number][1]) for number in order),
-        tuple(box.quad() for cut, words in found for box in unread(cut, words)),
+        tuple(box.quad() for box in unread(found)),
     )
 
 

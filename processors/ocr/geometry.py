@@ -49,7 +49,7 @@ class Box:
 def level(points: np.ndarray, angle: float) -> np.ndarray:
     """Turns points so that print running along `angle` runs left to right."""
     cos, sin = math.cos(angle), math.sin(angle)
-    return points @ np.array([[cos, -sin], [sin, cos]])
+    return np.asarray(points @ np.array([[cos, -sin], [sin, cos]]))
 
 
 def quantile(values: np.ndarray, weights: np.ndarray, share: float) -> float:

@@ -12,6 +12,8 @@ _LEAST = 0.5
 _STROKES_A_LETTER = 3.2
 """Twice what print has. The recogniser passes over most letters of a script that it does not know."""
 _LEAST_STROKES = 8
+_FAINT = 40
+"""Below this contrast, what cannot be read is taken for the other side of the sheet, showing through."""
 
 
 def legible(crop: Crop, words: Sequence[Span], han: bool) -> list[Span]:
@@ -21,7 +23,7 @@ def legible(crop: Crop, words: Sequence[Span], han: bool) -> list[Span]:
         return []
     passed_over = not han and crop.strokes > max(_LEAST_STROKES, _STROKES_A_LETTER * len(confidences))
     failed = passed_over or (len(confidences) >= 8 and fmean(confidences) < 0.7)
-    least = 0.9 if failed else _LEAST
+    least = 0.9 if failed else 0.8 if crop.contrast < _FAINT else _LEAST
     return [word for word in words if word.confidence >= least and not _is_foreign(word.text, han)]
 
 
@@ -34,17 +36,24 @@ def _is_foreign(text: str, han: bool) -> bool:
     return scripts.count("GREEK") > 2 or 2 * others > len(scripts)
 
 
-def unread(crop: Crop, words: Sequence[Span]) -> Iterator[Box]:
-    """The stretches of a line that look like print and hold no word."""
+def unread(lines: Sequence[tuple[Crop, Sequence[Span]]]) -> list[Box]:
+    """The stretches that look like print and hold no word, unless they come to no more than a signature."""
+    stretches = [stretch for crop, words in lines for stretch in _wordless(crop, words) if _is_print(stretch)]
+    if sum(stretch.strokes for stretch in stretches) < 3 * _LEAST_STROKES:
+        return []
+    return [stretch.locate(0, len(stretch.inked)) for stretch in stretches]
+
+
+def _wordless(crop: Crop, words: Sequence[Span]) -> Iterator[Crop]:
     edges = [0, *(edge for word in words for edge in (word.left, word.right)), len(crop.inked)]
     for left, right in zip(edges[::2], edges[1::2], strict=True):
-        if right - left > 2 * (crop.bottom - crop.top) and _is_print(crop.between(left, right)):
-            yield crop.locate(left, right)
+        if right - left > 2 * crop.tall:
+            yield crop.between(left, right)
 
 
 def _is_print(crop: Crop) -> bool:
     """Rules and dot leaders ink few rows, and the bars of a barcode ink every row alike."""
-    if crop.strokes < _LEAST_STROKES:
+    if crop.contrast < _FAINT or crop.strokes < _LEAST_STROKES:
         return False
     rows = crop.ink.sum(1)
     third = len(rows) // 3

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from scanledger.processors.ocr.cpu import weight_bits
 
-RECIPE = 1
+RECIPE = 2
 """Raise it with any change to what `derive` writes."""
 DETECTOR, QUICK, CAREFUL = "detector", "quick", "careful"
 STRIPS = {QUICK: (32, 1024), CAREFUL: (48, 768)}
@@ -34,7 +34,7 @@ def _derive(folder: Path, bits: int, lock: int) -> None:
     shutil.rmtree(partial, ignore_errors=True)
     partial.mkdir()
     # A child keeps OpenVINO out of the caller's memory. It shares the lock, in case it outlives the caller.
-    command = [sys.executable, "-P", "-m", "scanledger.processors.ocr.derive", partial, str(bits)]
+    command = [sys.executable, "-P", "-m", "scanledger.processors.ocr.derive", str(partial), str(bits)]
     subprocess.run(command, check=True, pass_fds=[lock])
     for path in partial.iterdir():
         with path.open("rb") as file:

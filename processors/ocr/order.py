@@ -8,6 +8,7 @@ from scanledger.processors.ocr.geometry import Box, level, skew
 
 _PROSE_LETTERS = 14
 _PROSE_LINES = 3
+_LINE = [("number", int), ("left", float), ("right", float), ("y", float), ("height", float), ("prose", bool)]
 
 
 def reading_order(boxes: Sequence[Box], texts: Sequence[str]) -> list[int]:
@@ -16,8 +17,8 @@ def reading_order(boxes: Sequence[Box], texts: Sequence[str]) -> list[int]:
     x, y = level(np.array([(box.x, box.y) for box in boxes]), skew(boxes)).T
     width, height = np.array([(b.height, b.height) if b.steep else (b.length, b.height) for b in boxes]).T
     prose = [sum(map(str.isalpha, text)) >= max(_PROSE_LETTERS, 0.6 * len(text)) for text in texts]
-    fields = [np.arange(len(boxes)), x - width / 2, x + width / 2, y, height, prose]
-    regions, order = [np.rec.fromarrays(fields, names="number,left,right,y,height,prose")], []
+    fields = [np.arange(len(boxes)), x - width / 2, x + width / 2, y, height, np.array(prose)]
+    regions, order = [np.rec.fromarrays(fields, dtype=_LINE)], []
     while regions:
         region = regions.pop()
         if parts := _columns(region):

@@ -7,7 +7,7 @@ from scanledger.processors.ocr.geometry import Box
 from scanledger.processors.ocr.page import Page
 from scanledger.processors.ocr.recognise import Recogniser
 
-_EVIDENCE = 5
+_EVIDENCE = 10
 """How many more clear letters another way up must give, before the page is turned."""
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from scanledger.processors.ocr.geometry import Box, quantile
 
 _SURVEY_PIXELS = 2.5e6
-_CONTRAST = 9
+_CONTRAST = 8
 _SMALLEST = 3
 
 
@@ -45,22 +45,31 @@ class Page:
     @cached_property
     def marks(self) -> np.ndarray:
         """Left, top, width and height of each blot of ink that is shaped like a letter or a word."""
-        image, factor = self.reduced(2 * math.sqrt(self.width * self.height / _SURVEY_PIXELS))
+        pixels = self.width * self.height
+        image, factor = self.reduced(2 if pixels > _SURVEY_PIXELS else 1)
         marks = _marks(image)
-        while factor > 1 and (len(marks) == 0 or letter_size(marks) < 5) and image.size < 4 * _SURVEY_PIXELS:
-            image, factor = self.reduced(factor // 2)
-            marks = _marks(image)
-        return marks * factor
+        if factor > 1 and pixels < 4 * _SURVEY_PIXELS and len(marks) and letter_size(marks) < 4:
+            return _marks(self._levels[0])
+        return np.asarray(marks * factor)
+
+
+def _ink(image: np.ndarray) -> np.ndarray:
+    """Ink is what strays furthest from the local mean, be that towards black or towards white."""
+    smooth, mean = cv2.GaussianBlur(image, (3, 3), 0), cv2.blur(image, (31, 31))
+    darker, lighter = cv2.subtract(mean, smooth), cv2.subtract(smooth, mean)
+    dark, light = (cv2.blur(side[::3, ::3].astype(np.float32) ** 2, (41, 41)) for side in (darker, lighter))
+    if (reverse := light > 1.5 * dark + _CONTRAST).any():
+        mask = cv2.resize(reverse.view(np.uint8), image.shape[::-1], interpolation=cv2.INTER_NEAREST)
+        cv2.copyTo(lighter, mask, darker)
+    return (darker >= _CONTRAST).view(np.uint8)
 
 
 def _marks(image: np.ndarray) -> np.ndarray:
-    smooth = cv2.GaussianBlur(image, (3, 3), 0)
-    ink = cv2.adaptiveThreshold(smooth, 1, cv2.ADAPTIVE_THRESH_MEAN_C, cv2.THRESH_BINARY_INV, 31, _CONTRAST)
-    stats = cv2.connectedComponentsWithStats(ink)[2][1:]
+    stats = cv2.connectedComponentsWithStats(_ink(image))[2][1:]
     thin, long = stats[:, 2:4].min(1), stats[:, 2:4].max(1)
-    solid = stats[:, 4] > 0.12 * thin * long
+    solid = stats[:, 4] > 0.05 * thin * long
     return np.asarray(
-        stats[(thin >= _SMALLEST) & (long > _SMALLEST + 1) & (long < 15 * thin) & solid, :4], float
+        stats[(thin >= _SMALLEST) & (long > _SMALLEST + 1) & (long < 30 * thin) & solid, :4], float
     )
 
 

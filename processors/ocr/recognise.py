@@ -2,86 +2,95 @@
 
 import json
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
-from scanledger.processors.ocr.crop import Crop
+from scanledger.processors.ocr.crop import Crop, Fit
 from scanledger.processors.ocr.decode import Letter, decode
-from scanledger.processors.ocr.geometry import runs
-from scanledger.processors.ocr.models import STRIPS
+from scanledger.processors.ocr.models import CAREFUL, QUICK, STRIPS
 from scanledger.processors.ocr.runtime import load
 
+_FITS = {QUICK: Fit(0.1, 9, 16), CAREFUL: Fit(0.14, 11.5, 19)}
 _FRAME = 8
 """Columns for each guess that the network makes."""
 _PAD = 8
+_OVERLAP = 8
+"""Frames that are read twice where a line runs on from one strip to the next."""
 
 
-@dataclass(frozen=True)
-class _Piece:
+class _Piece(NamedTuple):
+    """Frames `start` to `end` of a line, which lie in their strip from frame `at`."""
+
     line: int
     start: int
     end: int
     at: int
-    """Where in its strip the piece lies."""
 
 
 class Recogniser:
     def __init__(self, models: str, name: str) -> None:
         self._height, self._width = STRIPS[name]
+        self._fit = _FITS[name]
         self._request = load(Path(models, f"{name}.xml"))
         self._alphabet: list[str] = json.loads(Path(models, f"{name}.json").read_bytes())
 
     def read(self, crops: Sequence[Crop]) -> list[list[Letter]]:
-        ribbons = [crop.ribbon(self._height) for crop in crops]
-        letters: list[list[Letter]] = [[] for _ in crops]
-        for pieces in self._pack([pixels for pixels, _ in ribbons]):
-            strip = np.full((self._height, self._width), 255, np.uint8)
-            for piece in pieces:
-                pixels = ribbons[piece.line][0][:, piece.start : piece.end]
-                strip[:, piece.at : piece.at + pixels.shape[1]] = pixels
-            odds = self._request.infer(strip[None, None], share_outputs=True)[0][0]
-            for piece in pieces:
-                letters[piece.line] += self._decode(odds, piece, ribbons[piece.line][1])
+        ribbons = [_framed(*crop.ribbon(self._height, self._fit)) for crop in crops]
+        letters, odds = [], np.empty(0)
+        for piece, more in self._run([pixels for pixels, _ in ribbons]):
+            odds = _spliced(odds, more) if piece.start else more.copy()
+            columns = ribbons[piece.line][1]
+            if piece.end * _FRAME == len(columns):
+                letters.append(
+                    list(decode(odds, self._alphabet, np.append(columns[:: _FRAME // 2], columns[-1])))
+                )
         return letters
 
-    def _pack(self, ribbons: Sequence[np.ndarray]) -> Iterator[list[_Piece]]:
-        """A line that overruns its strip breaks between words, and goes on in the next."""
+    def _run(self, ribbons: Sequence[np.ndarray]) -> Iterator[tuple[_Piece, np.ndarray]]:
+        for pieces in self._pack([ribbon.shape[1] // _FRAME for ribbon in ribbons]):
+            strip = np.full((self._height, self._width), 255, np.uint8)
+            for line, start, end, at in pieces:
+                strip[:, at * _FRAME : (at + end - start) * _FRAME] = ribbons[line][
+                    :, start * _FRAME : end * _FRAME
+                ]
+            odds = self._request.infer(strip[None, None], share_outputs=True)[0][0]
+            yield from ((piece, odds[piece.at : piece.at + piece.end - piece.start]) for piece in pieces)
+
+    def _pack(self, lengths: Sequence[int]) -> Iterator[list[_Piece]]:
+        frames = self._width // _FRAME
         pieces: list[_Piece] = []
-        at = _PAD
-        for line, ribbon in enumerate(ribbons):
+        at = 0
+        for line, length in enumerate(lengths):
             start = 0
-            while start < ribbon.shape[1]:
-                end = self._break(ribbon, start, self._width - at - _PAD, must=not pieces)
-                if end > start:
-                    pieces.append(_Piece(line, start, end, at))
-                    at += -(-(end - start) // _FRAME) * _FRAME + 2 * _PAD
-                if end < ribbon.shape[1]:
-                    yield pieces
-                    pieces, at = [], _PAD
-                start = end
+            while length - start > frames - at:
+                if frames - at >= 3 * _OVERLAP:
+                    pieces.append(_Piece(line, start, start + frames - at, at))
+                    start += frames - at - _OVERLAP
+                yield pieces
+                pieces, at = [], 0
+            pieces.append(_Piece(line, start, length, at))
+            at += length - start
         if pieces:
             yield pieces
 
-    def _break(self, ribbon: np.ndarray, start: int, room: int, must: bool) -> int:
-        if ribbon.shape[1] - start <= room:
-            return int(ribbon.shape[1])
-        first, last = start + max(2 * self._height, room - 8 * self._height), start + room
-        last = min(last, ribbon.shape[1] - 2 * self._height)
-        if last <= first:
-            return start
-        gaps = runs(ribbon[self._height // 6 : -self._height // 6, first:last].min(0) > 150)
-        widths = gaps[:, 1] - gaps[:, 0]
-        if len(gaps) and (must or widths.max() >= self._height / 5):
-            return first + int(gaps[np.flatnonzero(widths >= 0.85 * widths.max())[-1]].mean())
-        return last if must else start
 
-    def _decode(self, odds: np.ndarray, piece: _Piece, columns: np.ndarray) -> Iterator[Letter]:
-        odds = odds[(piece.at - _PAD) // _FRAME : -(-(piece.at + piece.end - piece.start + _PAD) // _FRAME)]
-        halves = piece.start - _PAD + np.arange(2 * len(odds) + 1) * _FRAME // 2
-        return decode(odds, self._alphabet, columns[halves.clip(piece.start, piece.end - 1)])
+def _framed(pixels: np.ndarray, columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """With paper at both ends, to a whole number of frames."""
+    before, after = _PAD, _PAD + -len(columns) % _FRAME
+    padded = np.full((len(pixels), before + len(columns) + after), 255, np.uint8)
+    padded[:, before:-after] = pixels
+    return padded, columns.take(np.arange(-before, len(columns) + after), mode="clip")
+
+
+def _spliced(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """Joins two readings near the middle of their overlap, at a frame where both see no letter."""
+    clear = (first[-_OVERLAP:, 0] + first[-_OVERLAP:, -1]) * (second[:_OVERLAP, 0] + second[:_OVERLAP, -1])
+    off_centre = np.abs(np.arange(_OVERLAP) - (_OVERLAP - 1) / 2)
+    seam = 1 + int(np.argmax((clear - 0.2 * off_centre)[1:-1]))
+    return np.concatenate([first[: seam - _OVERLAP], second[seam:]])
 
 
 @cache

@@ -2,19 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
-from statistics import fmean
+from statistics import median
 
 import numpy as np
 
 from scanledger.processors.ocr.crop import Crop
-from scanledger.processors.ocr.geometry import runs
 from scanledger.processors.ocr.decode import Letter
+from scanledger.processors.ocr.geometry import runs
 
-_WIDE = 0.9
-_THIN = (0.85, 0.9)
-_SURE = 0.4
-_MID = (0.6, 0.03)
+_ALIKE = tuple(map(frozenset, ("0O", "0o", "1Il", "5S", "8B", "6G")))
 
 
 @dataclass(frozen=True)
@@ -25,41 +23,49 @@ class Span:
     left: int
     right: int
 
-    @property
+    @cached_property
     def text(self) -> str:
-        texts = [letter.text for letter in self.letters]
-        for i, letter in enumerate(self.letters):
-            if letter.rival and _fits_better(letter, texts[max(0, i - 2) : i] + texts[i + 1 : i + 3]):
-                texts[i] = letter.rival
-        return "".join(texts)
+        if not any(map(_wavers, self.letters)):
+            return "".join(letter.text for letter in self.letters)
+        return "".join(_settled(self.letters, index) for index in range(len(self.letters)))
 
-    @property
+    @cached_property
     def confidence(self) -> float:
-        return fmean(letter.confidence for letter in self.letters)
+        return sum(letter.confidence for letter in self.letters) / len(self.letters)
 
 
-def _fits_better(letter: Letter, neighbours: Sequence[str]) -> bool:
-    """Where the recogniser wavers between a digit and a letter, such as 0 and O, their company decides."""
-    company = [text.isdigit() for text in neighbours if text.isalnum()]
-    if not company or not (letter.text + letter.rival).isalnum():
-        return False
-    return all(letter.text.isdigit() != digit == letter.rival.isdigit() for digit in company)
+def _settled(letters: Sequence[Letter], index: int) -> str:
+    """Where the recogniser wavers between look-alikes, such as 0 and O, the letters around them decide."""
+    letter = letters[index]
+    if not _wavers(letter):
+        return letter.text
+    near = letters[max(0, index - 2) : index + 3]
+    company = "".join(other.text for other in near if other.text.isalnum() and not _wavers(other))
+    if letter.text.isalpha() and letter.rival.isalpha():
+        fits = index > 0 and company.islower() and letter.rival.islower()
+    else:
+        fits = company.isdigit() if letter.rival.isdigit() else company.isalpha()
+    return letter.rival if fits else letter.text
+
+
+def _wavers(letter: Letter) -> bool:
+    return letter.confidence < 0.98 and any({letter.text, letter.rival} <= alike for alike in _ALIKE)
 
 
 def split(crop: Crop, letters: Sequence[Letter]) -> list[Span]:
     if not letters:
         return []
-    columns = np.array([letter.column for letter in letters])
-    tall = crop.bottom - crop.top
-    pitch = max(float(np.median(np.diff(columns))), tall / 4) if len(letters) > 3 else 0.7 * tall
-    gaps = _gaps(crop.inked, columns)
-    widths = ((gaps[:, 1] - gaps[:, 0]) / pitch).tolist()
-    breaks = [i + 1 for i, width in enumerate(widths) if _is_space(letters[i], letters[i + 1], width)]
-    usual = np.median([widths[i - 1] for i in breaks]) if breaks else 0
-    breaks = [i for i in breaks if not _is_thin_space(letters[i:], widths[i - 1], usual)]
-    lefts, rights = [0, *gaps[:, 1].tolist()], [*gaps[:, 0].tolist(), len(crop.inked)]
+    columns = [letter.column for letter in letters]
+    steps = [after - before for before, after in pairwise(columns)]
+    pitch = max(median(steps), crop.tall / 4) if len(steps) > 2 else 0.7 * crop.tall
+    starts, ends = _gaps(crop.inked, np.array(columns)).T.tolist()
+    widths = [(end - start) / pitch for start, end in zip(starts, ends, strict=True)]
+    spaces = {i: width for i, width in enumerate(widths, 1) if _is_space(letters[i - 1], letters[i], width)}
+    usual = median(spaces.values() or [0])
+    breaks = [i for i, width in spaces.items() if not _is_thin_space(letters[i], width, usual)]
+    lefts, rights = [0, *ends], [*starts, len(crop.inked)]
     return [
-        _on_ink(crop, letters[first:end], lefts[first], rights[end - 1], tall)
+        _on_ink(crop, letters[first:end], lefts[first], rights[end - 1])
         for first, end in pairwise([0, *breaks, len(letters)])
     ]
 
@@ -75,21 +81,21 @@ def _gaps(inked: np.ndarray, columns: np.ndarray) -> np.ndarray:
     return gaps
 
 
-def _is_space(before: Letter, after: Letter, gap: float) -> bool:
-    """`gap` is measured in letters."""
-    if after.space is None:
-        return gap > 0.3
-    return after.space > _SURE or gap > _WIDE or (gap > _MID[0] and after.space > _MID[1])
+def _is_space(before: Letter, following: Letter, gap: float) -> bool:
+    """The wider the gap, measured in letters, the less the recogniser has to vouch for it."""
+    gap -= 0.2 * (before.text + following.text).count("1")  # A one is narrow, yet set as wide as any digit.
+    return following.space > 0.4 or (following.space > 0.05 and gap > 0.45) or gap > 1.1
 
 
-def _is_thin_space(following: Sequence[Letter], gap: float, usual: float) -> bool:
+def _is_thin_space(following: Letter, gap: float, usual: float) -> bool:
     """Older type sets a little air before a stop, which does not make the stop a word."""
-    return following[0].text in ",.;:!?" and gap < min(_THIN[0] * usual, _THIN[1])
+    return following.text in ",.;:!?" and gap < min(0.85 * usual, 0.9)
 
 
-def _on_ink(crop: Crop, letters: Sequence[Letter], left: int, right: int, reach: int) -> Span:
-    left, right = max(left, letters[0].column - reach), min(right, letters[-1].column + reach)
-    inked = np.flatnonzero(crop.inked[left:right])
+def _on_ink(crop: Crop, letters: Sequence[Letter], left: int, right: int) -> Span:
+    first, last = letters[0].column, letters[-1].column
+    left, right = max(left, first - crop.tall), min(right, last + crop.tall)
+    (inked,) = crop.inked[left:right].nonzero()
     if len(inked) == 0:
-        return Span(letters, letters[0].column - reach // 4, letters[-1].column + reach // 4)
+        return Span(letters, max(0, first - crop.tall // 4), min(len(crop.inked), last + crop.tall // 4))
     return Span(letters, left + int(inked[0]), left + int(inked[-1]) + 1)
