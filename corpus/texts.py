@@ -29,7 +29,7 @@ def claim(seed: int, items: int = 6) -> list[str]:
 
 def receipt(seed: int) -> list[str]:
     rng = random.Random(seed)
-    cents = {goods: rng.randint(150, 4000) for goods in rng.sample(GOODS, 6)}
-    items = [f"{goods.upper()}   {price / 100:.2f}" for goods, price in cents.items()]
+    cents = {goods: rng.randint(150, 4000) for goods in rng.sample(GOODS, 9)}
+    items = [f"{rng.randint(1, 9)} PCS {goods.upper()}   {price / 100:.2f}" for goods, price in cents.items()]
     head = ["HARBOUR STORES", f"RECEIPT {rng.randint(100000, 999999)}"]
     return [*head, *items, f"TOTAL   {sum(cents.values()) / 100:.2f}", "THANK YOU"]
