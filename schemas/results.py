@@ -4,20 +4,26 @@ from scanledger.schemas.base import Value
 
 
 class Pages(Value, frozen=True):
-    """An inclusive range, counted from 1."""
+    """An inclusive range of pages."""
 
     first: int
+    """Counted from 1."""
     last: int
+    """Not less than `first`."""
 
 
 class Finding(Value, frozen=True):
-    """A code, and the pages that it concerns; none means the document as a whole."""
+    """Something that was noticed in a document."""
 
     code: str
+    """What was noticed."""
     pages: tuple[int, ...] = ()
+    """The pages that it concerns. Empty: the document as a whole."""
 
 
 class Rendering(Value, frozen=True):
+    """How the output was made."""
+
     engine: str
     """Names and versions of what read the pages."""
     conformance: str
@@ -27,9 +33,13 @@ class Rendering(Value, frozen=True):
 
 
 class GateSummary(Value, frozen=True):
+    """What the fidelity gate found."""
+
     version: str
+    """The gate's version."""
     failed: tuple[Finding, ...] = ()
     """Worst first. Empty when the output may be promoted."""
     notes: tuple[Finding, ...] = ()
     """Reported but harmless, such as blank or duplicated pages."""
     words: int = 0
+    """How many words were extracted from the output."""

@@ -24,3 +24,19 @@ class S3(Setting, frozen=True):
     tls: bool = True
     ca_file: str | None = None
     region: str = "us-east-1"
+    bucket_prefix: str = "scanledger"
+
+
+class SchemaRegistry(Setting, frozen=True):
+    url: str
+    username: str | None = None
+    password: str | None = None
+    ca_file: str | None = None
+
+
+class Outage(Exception):
+    """A service cannot be used just now. What was asked of it may or may not have happened."""
+
+
+class SetupError(Exception):
+    """The settings, keys or services are not fit to run on. The message names the fix."""

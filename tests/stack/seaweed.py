@@ -12,8 +12,9 @@ import urllib3
 from minio import Minio
 from minio.error import MinioException
 
+from scanledger import files
 from scanledger.services import S3
-from scanledger.stack import files, programs
+from scanledger.stack import programs
 from scanledger.stack.home import HOST, free_port
 
 

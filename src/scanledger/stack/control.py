@@ -12,7 +12,8 @@ from pathlib import Path
 
 import msgspec
 
-from scanledger.stack import files, logs, marks
+from scanledger import files
+from scanledger.stack import logs, marks
 from scanledger.stack.errors import StackError
 from scanledger.stack.home import Home, LocalServices, Plan
 

@@ -7,8 +7,8 @@ from typing import TypeVar
 
 import msgspec
 
+from scanledger import files
 from scanledger.services import S3, Kafka, Postgres
-from scanledger.stack import files
 from scanledger.stack.errors import StackError
 
 HOST = "127.0.0.1"

@@ -16,7 +16,7 @@ from urllib.request import urlopen
 from rich.console import Console
 from rich.progress import BarColumn, DownloadColumn, Progress, TransferSpeedColumn
 
-from scanledger.stack import files
+from scanledger import files
 from scanledger.stack.errors import StackError
 
 MIRRORS = {

@@ -10,7 +10,7 @@ from string import Template
 from confluent_kafka import KafkaException
 from confluent_kafka.admin import AdminClient
 
-from scanledger.stack import files
+from scanledger import files
 from scanledger.stack.home import HOST, USER, Access, Home
 from scanledger.stack.part import Part, service_environment
 

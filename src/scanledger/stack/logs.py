@@ -5,7 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO
 
-from scanledger.stack import files
+from scanledger import files
 
 LIMIT = 5_000_000
 

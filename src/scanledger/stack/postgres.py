@@ -9,7 +9,7 @@ from pathlib import Path
 import psycopg
 from psycopg import sql
 
-from scanledger.stack import files
+from scanledger import files
 from scanledger.stack.home import HOST, USER, Access, Home
 from scanledger.stack.part import Part, service_environment
 

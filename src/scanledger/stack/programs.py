@@ -9,7 +9,7 @@ from pathlib import Path
 
 import platformdirs
 
-from scanledger.stack import files
+from scanledger import files
 from scanledger.stack.errors import StackError
 
 PINS = Path(__file__).with_name("pins")

@@ -12,7 +12,8 @@ from pathlib import Path
 
 import msgspec
 
-from scanledger.stack import files, logs, s3
+from scanledger import files
+from scanledger.stack import logs, s3
 from scanledger.stack.errors import StackError
 from scanledger.stack.home import Access, Home, Plan, Report
 from scanledger.stack.kafka import KafkaPart

@@ -1,0 +1,174 @@
+"""Compares the ledger with the store, in both directions."""
+
+import asyncio
+import hashlib
+import heapq
+from collections import deque
+from collections.abc import AsyncIterator, Iterator
+from dataclasses import dataclass
+from datetime import timedelta
+from itertools import groupby
+from typing import Literal
+
+from scanledger.ledger.journal import now
+from scanledger.ledger.keys import TENANTS, Lost
+from scanledger.ledger.plane import Plane
+from scanledger.ledger.store import Missing, Stored
+from scanledger.ledger.vault import Box
+from scanledger.schemas.artifacts import Artifact, Kind
+from scanledger.schemas.base import Value
+from scanledger.schemas.fold import retention
+from scanledger.schemas.fold.state import GONE, Copy, Disposition, Document, Job, State
+from scanledger.services import SetupError
+
+_Listed = tuple[str, Stored]
+_SETTLING = 2.0
+
+
+class Fault(Value, frozen=True):
+    fault: Literal["missing", "altered", "unknown", "overdue"]
+    bucket: str
+    key: str
+    job: str | None = None
+    kind: Kind | None = None
+    stored_at: float | None = None
+    repaired: bool = False
+    note: str | None = None
+    """Why it could not be repaired."""
+
+
+@dataclass
+class Checker:
+    plane: Plane
+    grace: timedelta
+    """How late a deletion may be before it is overdue."""
+    rehash: bool = True
+    objects: int = 0
+
+    async def faults(self) -> list[Fault]:
+        """Work may go on meanwhile, so a fault counts only if a second look finds it too."""
+        suspects = {stream: found async for stream, found in self._suspects() if found}
+        if suspects:
+            await asyncio.sleep(_SETTLING)
+        faults = await self._tenant_key_faults()
+        for stream, first in suspects.items():
+            listed = await asyncio.to_thread(list, self._listing(stream))
+            second = await self._compare(await self.plane.reads.document(stream), listed)
+            faults += [fault for fault in second if fault in first]
+        return faults
+
+    async def _suspects(self) -> AsyncIterator[tuple[str, list[Fault]]]:
+        """Walks the documents and the buckets side by side, so memory does not grow with the archive."""
+        groups = ((stream, list(group)) for stream, group in groupby(self._listing(""), _stream_of))
+        group = await asyncio.to_thread(next, groups, None)
+        documents = self.plane.reads.documents()
+        known = await anext(documents, None)
+        while group or known:
+            stream = min(side[0] for side in (group, known) if side)
+            document, listed = Document(), []
+            if group and group[0] == stream:
+                listed, group = group[1], await asyncio.to_thread(next, groups, None)
+            if known and known[0] == stream:
+                document, known = known[1], await anext(documents, None)
+            self.objects += len(listed)
+            yield stream, await self._compare(document, listed)
+
+    def _listing(self, prefix: str) -> Iterator[_Listed]:
+        buckets = self.plane.site.buckets
+        keys = (
+            (buckets.keys, s)
+            for s in self.plane.store.listing(buckets.keys, prefix)
+            if not s.key.startswith(TENANTS)
+        )
+        documents = ((buckets.documents, s) for s in self.plane.store.listing(buckets.documents, prefix))
+        return heapq.merge(keys, documents, key=_stream_of)
+
+    async def _compare(self, document: Document, listed: list[_Listed]) -> list[Fault]:
+        buckets, faults = self.plane.site.buckets, []
+        unclaimed = {(bucket, stored.key): stored for bucket, stored in listed}
+        for job in document.jobs.values():
+            expected = [] if job.state in GONE else [job.admission.data_key, *_measured(job)]
+            found = [a for a in expected if unclaimed.pop((buckets.of(a.kind), a.key), None)]
+            faults += [self._fault("missing", job, artifact) for artifact in set(expected) - set(found)]
+            faults += await self._unsound(job, found) if self.rehash else []
+            faults += self._overdue(document, job)
+        in_flux = tuple(prefix for job in document.jobs.values() for prefix in _in_flux(job))
+        return faults + [
+            Fault("unknown", bucket, key, stored_at=stored.time)
+            for (bucket, key), stored in unclaimed.items()
+            if not key.startswith(in_flux)
+        ]
+
+    async def _unsound(self, job: Job, artifacts: list[Artifact]) -> list[Fault]:
+        try:
+            box = await self.plane.open_box(job) if artifacts else None
+        except (Lost, SetupError):
+            box = None  # the key's own fault is reported; the rest cannot be judged without it
+        found = [(artifact, await asyncio.to_thread(self._examine, box, artifact)) for artifact in artifacts]
+        return [self._fault(fault, job, artifact) for artifact, fault in found if fault]
+
+    def _examine(self, box: Box | None, artifact: Artifact) -> Literal["missing", "altered"] | None:
+        try:
+            if artifact.kind is Kind.DATA_KEY:
+                stored = self.plane.store.get(self.plane.site.buckets.keys, artifact.key)
+                return None if hashlib.sha256(stored).hexdigest() == artifact.sha256 else "altered"
+            deque(box.chunks(artifact) if box else (), maxlen=0)
+        except Missing:  # listed, but behind a delete marker
+            return "missing"
+        except Lost as lost:
+            return lost.how
+        return None
+
+    def _overdue(self, document: Document, job: Job) -> list[Fault]:
+        cutoff = now() - self.grace
+        erase_at = job.erasure.begun if job.erasure and job.erasure.begun else retention.erasure_due(job)
+        if job.erasure and erase_at:
+            erase_at = max(erase_at, job.erasure.requested.time)
+        if job.state is State.ERASED or (document.holds and job.state is not State.ERASING):
+            return []
+        whole = erase_at is not None and erase_at <= cutoff
+        return [
+            self._fault("overdue", job, copy.artifact)
+            for copy in job.copies.values()
+            if copy.disposition is not Disposition.DELETED
+            and (whole or ((end := retention.expiry(job, copy)) and end <= cutoff))
+        ]
+
+    async def _tenant_key_faults(self) -> list[Fault]:
+        faults = []
+        for tenant in (await self.plane.reads.control()).tenants.values():
+            try:
+                await asyncio.to_thread(self.plane.keys.tenant_key, tenant)
+            except SetupError:
+                faults.append(
+                    Fault("missing", self.plane.site.buckets.keys, f"{TENANTS}{tenant.tenant}/{tenant.key}/")
+                )
+        return faults
+
+    def _fault(self, fault: Literal["missing", "altered", "overdue"], job: Job, artifact: Artifact) -> Fault:
+        return Fault(fault, self.plane.site.buckets.of(artifact.kind), artifact.key, job.id, artifact.kind)
+
+
+def _stream_of(listed: _Listed) -> str:
+    return listed[1].key.partition("/")[0]
+
+
+def _measured(job: Job) -> list[Artifact]:
+    return [copy.artifact for copy in job.present() if not _unchecked(copy)]
+
+
+def _unchecked(copy: Copy) -> bool:
+    """Waiting for disposal, and needed by nothing. It may be the damaged one that was replaced."""
+    return copy.artifact.kind is Kind.LEFTOVER or copy.superseded
+
+
+def _in_flux(job: Job) -> Iterator[str]:
+    """Prefixes under which the ledger expects objects to come and go."""
+    if job.state is State.ERASING:
+        yield job.prefix
+    yield from (job.attempt_prefix(name, task.attempt) for name, task in job.tasks.items() if task.leased)
+    for key, copy in job.copies.items():
+        if copy.disposition is Disposition.DELETING or (
+            _unchecked(copy) and copy.disposition is Disposition.PRESENT
+        ):
+            yield key

@@ -1,0 +1,100 @@
+"""Deleting. Each deletion is first appended, and happens only if the fold accepts it."""
+
+import asyncio
+import logging
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import timedelta
+
+from scanledger.ledger.backoff import backoff
+from scanledger.ledger.journal import Subject, claim, now
+from scanledger.ledger.plane import Plane
+from scanledger.ledger.store import StoreRefused
+from scanledger.schemas import events
+from scanledger.schemas.artifacts import PREVIEWS
+from scanledger.schemas.fold import retention
+from scanledger.schemas.fold.state import Copy, Job, State
+
+log = logging.getLogger(__name__)
+
+_LONGEST_STALL = 900
+
+
+@dataclass(frozen=True)
+class Disposer:
+    plane: Plane
+    principal: str
+    key_backup_days: float
+
+    async def dispose(self, job_id: str) -> None:
+        """Does whatever is due for a job. Any step may be repeated, so it resumes after a crash."""
+        found = await self.plane.reads.job(job_id)
+        due = found and retention.disposal_due(*found)
+        if not found or not due or due > now():
+            return
+        if not await self.plane.journal.clocks_agree():
+            log.error("Nothing is deleted while this machine's clock and the broker's disagree.")
+            return
+        document, job = found
+        erase_at = None if document.holds else retention.erasure_due(job)
+        if job.state is State.ERASING or (erase_at and erase_at <= now()):
+            await self._erase(job)
+        else:
+            expired = [] if document.holds else retention.expired(job, now())
+            await self._delete(job, [*retention.half_deleted(job), *expired], "expired", early=False)
+
+    async def drop_previews(self, job: Job) -> list[Copy]:
+        """Frees the space of previews, which can be made again. Says which ones went."""
+        previews = [copy for copy in job.present() if copy.artifact.kind in PREVIEWS]
+        free = [copy for copy in previews if (until := retention.keep_until(job, copy)) and until <= now()]
+        return free if free and await self._delete(job, free, "space-freed", early=True) else []
+
+    async def _erase(self, job: Job) -> None:
+        reason = job.erasure.requested.reason if job.erasure else "retention-expired"
+        erased = lambda: events.Erased(now() + timedelta(days=self.key_backup_days))  # noqa: E731
+        await self._carry_out(
+            job, reason, events.ErasureBegun(), lambda: destroy_all(self.plane, job.prefix), erased
+        )
+
+    async def _delete(self, job: Job, copies: list[Copy], reason: str, *, early: bool) -> bool:
+        keys, bucket = tuple(copy.artifact.key for copy in copies), self.plane.site.buckets.documents
+        begun = events.DisposalBegun(keys, early)
+        return await self._carry_out(
+            job, reason, begun, lambda: self.plane.store.destroy(bucket, *keys), lambda: events.Disposed(keys)
+        )
+
+    async def _carry_out(
+        self,
+        job: Job,
+        reason: str,
+        begun: events.Fact,
+        destroy: Callable[[], None],
+        done: Callable[[], events.Fact],
+    ) -> bool:
+        journal, subject = self.plane.journal, Subject.of(job)
+        if not (await journal.decide(claim(subject, begun, self.principal, reason))).applied:
+            return False
+        try:
+            await asyncio.to_thread(destroy)
+        except StoreRefused as refusal:
+            retry_at = now() + backoff(job.stall.count + 1 if job.stall else 1, 2, _LONGEST_STALL)
+            await journal.decide(
+                claim(subject, events.DisposalFailed(str(refusal), retry_at), self.principal, reason)
+            )
+            return False
+        await journal.decide(claim(subject, done(), self.principal, reason))
+        return True
+
+
+def destroy_all(plane: Plane, prefix: str) -> None:
+    # Keys first: from then on no copy can be read, whatever becomes of the rest.
+    for bucket in (plane.site.buckets.keys, plane.site.buckets.documents):
+        plane.store.destroy(bucket, prefix)
+
+
+async def abandon(plane: Plane, subject: Subject, prefix: str, principal: str, reason: str) -> bool:
+    """Deletes objects that nothing refers to, if the fold agrees that nothing does."""
+    decision = await plane.journal.decide(claim(subject, events.Abandoned(prefix), principal, reason))
+    if decision.applied:
+        await asyncio.to_thread(destroy_all, plane, prefix)
+    return decision.applied

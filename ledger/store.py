@@ -1,0 +1,133 @@
+"""The one wrapper around the S3 client. It owns the timeouts, and knows what a real delete takes."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import timedelta
+from typing import IO, NamedTuple
+
+import urllib3
+from minio import Minio
+from minio.deleteobjects import DeleteObject
+from minio.error import MinioException, S3Error
+
+from scanledger.services import S3, Outage
+
+CHUNK = 256 * 1024
+_PASSES = 3
+
+
+class Missing(Exception):
+    """The store answered, and does not have the object."""
+
+
+class StoreRefused(Outage):
+    """The store answered, and would not do it."""
+
+
+class Stored(NamedTuple):
+    key: str
+    size: int
+    time: float
+
+
+@contextmanager
+def _translated() -> Iterator[None]:
+    try:
+        yield
+    except S3Error as error:
+        if error.code == "NoSuchKey":
+            raise Missing from None
+        raise StoreRefused(f"The S3 store answered {error.code}.") from None
+    except (MinioException, urllib3.exceptions.HTTPError) as error:
+        raise Outage(f"The S3 store is unreachable ({type(error).__name__}).") from None
+
+
+class Store:
+    def __init__(self, s3: S3) -> None:
+        self._http = urllib3.PoolManager(
+            maxsize=32,
+            timeout=urllib3.Timeout(connect=3, read=30),
+            retries=urllib3.Retry(total=2, backoff_factor=0.1, status_forcelist=(500, 502, 503, 504)),
+            ca_certs=s3.ca_file,
+            blocksize=CHUNK,
+        )
+        self._client = Minio(
+            s3.endpoint, s3.access_key, s3.secret_key, secure=s3.tls, region=s3.region, http_client=self._http
+        )
+
+    def has_bucket(self, bucket: str) -> bool:
+        with _translated():
+            return self._client.bucket_exists(bucket)
+
+    def make_bucket(self, bucket: str) -> None:
+        if not self.has_bucket(bucket):
+            with _translated():
+                self._client.make_bucket(bucket)
+
+    def put(self, bucket: str, key: str, file: IO[bytes]) -> None:
+        """One streamed request. The client's own put buffers parts, and leaves them behind after a crash."""
+        size = file.seek(0, os.SEEK_END)
+        file.seek(0)
+        with _translated():
+            url = self._client.presigned_put_object(bucket, key, timedelta(hours=1))
+            response = self._http.request("PUT", url, body=file, headers={"Content-Length": str(size)})
+        if response.status != 200:
+            raise StoreRefused(f"The S3 store answered a write with status {response.status}.")
+
+    def chunks(self, bucket: str, key: str) -> Iterator[bytes]:
+        with _translated():
+            response = self._client.get_object(bucket, key)
+            try:
+                yield from response.stream(CHUNK)
+            finally:
+                response.close()
+                response.release_conn()
+
+    def get(self, bucket: str, key: str) -> bytes:
+        return b"".join(self.chunks(bucket, key))
+
+    def listing(self, bucket: str, prefix: str = "") -> Iterator[Stored]:
+        """Every key that any version holds bytes under, in order."""
+        last = None
+        with _translated():
+            for found in self._client.list_objects(bucket, prefix, recursive=True, include_version=True):
+                if (
+                    found.object_name
+                    and found.last_modified
+                    and found.object_name != last
+                    and not found.is_delete_marker
+                ):
+                    last = found.object_name
+                    yield Stored(last, found.size or 0, found.last_modified.timestamp())
+
+    def destroy(self, bucket: str, *prefixes: str) -> None:
+        """Returns only after a listing has shown that no version or unfinished upload is left."""
+        with _translated():
+            for _ in range(_PASSES):
+                versions = [version for prefix in prefixes for version in self._versions(bucket, prefix)]
+                uploads = [upload for upload in self._unfinished(bucket) if upload[0].startswith(prefixes)]
+                if not versions and not uploads:
+                    return
+                for refusal in self._client.remove_objects(bucket, versions):
+                    raise StoreRefused(f"The S3 store refused a delete with {refusal.code}.")
+                for key, upload in uploads:
+                    self._client._abort_multipart_upload(bucket, key, upload)
+        raise StoreRefused("The S3 store still lists objects that it said it had deleted.")
+
+    def _versions(self, bucket: str, prefix: str) -> Iterator[DeleteObject]:
+        # A plain delete on a versioned bucket only adds a marker.
+        for found in self._client.list_objects(bucket, prefix, recursive=True, include_version=True):
+            yield DeleteObject(found.object_name or "", found.version_id)
+
+    def _unfinished(self, bucket: str) -> Iterator[tuple[str, str]]:
+        # Not by prefix, which MinIO takes for a whole key. They are rare, so the list is short.
+        key_marker = upload_marker = None
+        while True:
+            page = self._client._list_multipart_uploads(
+                bucket, key_marker=key_marker, upload_id_marker=upload_marker
+            )
+            yield from ((upload.object_name, upload.upload_id or "") for upload in page.uploads)
+            if not page.is_truncated:
+                return
+            key_marker, upload_marker = page.next_key_marker, page.next_upload_id_marker

@@ -1,0 +1,157 @@
+"""The one Faust loop that every agent runs.
+
+Faust's defaults lose records: it acks one whose agent raised, and commits past unfinished ones. So records
+stay raw, no exception reaches Faust, and acks are released by hand in each partition's order.
+"""
+
+import asyncio
+import logging
+from collections import defaultdict, deque
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from contextlib import asynccontextmanager, suppress
+from typing import Any, Generic, TypeVar
+
+import faust
+from faust.types import TP, EventT
+
+from scanledger.ledger.plane import Plane, Site
+from scanledger.log.faust_credentials import faust_credentials
+from scanledger.processors.child import whereabouts
+from scanledger.schemas import codec
+from scanledger.schemas.base import Value
+from scanledger.schemas.control import RecordSkipped
+from scanledger.services import Outage
+
+log = logging.getLogger(__name__)
+
+R = TypeVar("R", bound=Value)
+
+_SESSION_SECONDS = 9
+_REBALANCE_SECONDS = 60
+_DRAIN_SECONDS = 5
+_TRIES_AFTER_A_BUG = 3
+
+
+def _app(site: Site, name: str) -> faust.App:
+    """One for each stage, since a full queue would block an app's other agents."""
+    return faust.App(
+        site.topics.named(name),
+        broker=[f"kafka://{server.strip()}" for server in site.kafka.servers.split(",")],
+        broker_credentials=faust_credentials(site.kafka),
+        broker_session_timeout=_SESSION_SECONDS,
+        broker_heartbeat_interval=1,
+        broker_rebalance_timeout=_REBALANCE_SECONDS,
+        broker_request_timeout=_REBALANCE_SECONDS + 10,
+        broker_max_poll_interval=1_000_000,  # passing it would hang the worker for good
+        broker_max_poll_records=16,
+        broker_commit_livelock_soft_timeout=1_000_000,
+        stream_buffer_maxsize=64,
+        stream_processing_timeout=1_000_000,
+        stream_recovery_delay=0,
+        table_standby_replicas=0,
+        key_serializer="raw",
+        value_serializer="raw",
+        topic_allow_declare=False,
+        topic_disable_leader=True,
+        store="memory://",
+        datadir=site.spool / "faust",
+        web_enabled=False,
+        loop=asyncio.get_running_loop(),
+    )
+
+
+class Agent(Generic[R]):
+    def __init__(
+        self,
+        plane: Plane,
+        name: str,
+        principal: str,
+        record: type[R],
+        handle: Callable[[R], Awaitable[None]],
+        concurrency: int,
+    ) -> None:
+        self._plane, self._principal, self._record, self._handle = plane, principal, record, handle
+        self._room = asyncio.Semaphore(concurrency)
+        self._started: defaultdict[TP, deque[tuple[EventT[Any], asyncio.Task[None]]]] = defaultdict(deque)
+        self._draining = False
+        self.app = _app(plane.site, name)
+        self.app.agent(self.app.topic(plane.site.topics.named(name)), name=name)(self._consume)
+
+    async def drain(self) -> None:
+        """Gives started records a moment to finish. What is cut off stays unacked."""
+        self._draining = True
+        if tasks := [task for started in self._started.values() for _, task in started]:
+            await asyncio.wait(tasks, timeout=_DRAIN_SECONDS)
+            for task in tasks:
+                task.cancel()
+            await asyncio.wait(tasks)
+
+    async def _consume(self, stream: Any) -> None:
+        async for event in stream.noack().events():
+            message = event.message
+            try:
+                record = codec.decode(message.value or b"", self._record)
+            except codec.Undecodable:
+                # In line, so that the notes reach the control log in the order of their offsets.
+                await self._to_the_end(lambda: self._note(message.topic, message.partition, message.offset))  # noqa: B023
+                record = None
+            await self._room.acquire()
+            if self._draining:
+                continue
+            task = asyncio.create_task(self._process(record))
+            self._started[message.tp].append((event, task))
+            task.add_done_callback(lambda _, place=message.tp: self._ack_finished(place))  # type: ignore[misc]
+
+    async def _process(self, record: R | None) -> None:
+        try:
+            if record is not None:
+                await self._to_the_end(lambda: self._handle(record))
+        finally:
+            self._room.release()
+
+    def _ack_finished(self, place: TP) -> None:
+        started = self._started[place]
+        while started and started[0][1].done() and not started[0][1].cancelled():
+            started.popleft()[0].ack()
+
+    async def _note(self, topic: str, partition: int, offset: int) -> None:
+        log.warning("Skipped an undecodable record at %s, partition %d, offset %d", topic, partition, offset)
+        await self._plane.journal.govern(
+            RecordSkipped(topic, partition, offset), self._principal, "undecodable"
+        )
+
+    async def _to_the_end(self, work: Callable[[], Awaitable[None]]) -> None:
+        """Waits out any outage. A bug gets a few tries; the dispatcher then sends the task again later."""
+        tries = _TRIES_AFTER_A_BUG
+        while tries:
+            try:
+                return await work()
+            except Outage as outage:
+                log.warning("An agent waits: %s", outage)
+            except Exception as error:
+                log.error("An agent failed: %s", whereabouts(error))
+                tries -= 1
+            await asyncio.sleep(1)
+        return None
+
+
+@asynccontextmanager
+async def run_agents(agents: Sequence[Agent[Any]]) -> AsyncIterator[asyncio.Task[None]]:
+    """Gives a task that fails if any agent's app stops."""
+    try:
+        await asyncio.gather(*(agent.app.start() for agent in agents))
+        watch = asyncio.create_task(_watch([agent.app for agent in agents]))
+        yield watch
+        watch.cancel()
+    finally:
+        await asyncio.gather(*(agent.drain() for agent in agents))
+        for agent in agents:
+            agent.app.conf.stream_wait_empty = False
+        with suppress(TimeoutError):  # leaving the group is a courtesy that a dead broker cannot return
+            await asyncio.wait_for(asyncio.gather(*(agent.app.stop() for agent in agents)), _DRAIN_SECONDS)
+
+
+async def _watch(apps: list[faust.App]) -> None:
+    while not any(app.should_stop for app in apps):  # noqa: ASYNC110
+        await asyncio.sleep(1)
+    raise Outage("A Faust app has stopped.")

@@ -1,0 +1,127 @@
+"""One attempt at a task: fetch its inputs, run its steps in the sandbox, store what they made."""
+
+import asyncio
+import math
+import tempfile
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import IO, Literal
+
+from scanledger.ledger.keys import Lost
+from scanledger.ledger.vault import Box, chunks_of
+from scanledger.processors import contract
+from scanledger.processors.sandbox import Sandbox, Step
+from scanledger.schemas.artifacts import Artifact, Kind
+from scanledger.schemas.fold.state import Job
+from scanledger.schemas.profile import Profile
+from scanledger.schemas.results import GateSummary, Pages, Rendering
+
+_WORK = "scanledger.processors"
+VALIDATE = Step(f"{_WORK}.documents.validate:validate", contract.Validation)
+RENDER = Step(f"{_WORK}.documents.render:render", type(None))
+ASSEMBLE = Step(f"{_WORK}.documents.assemble:assemble", Rendering)
+PREVIEW = Step(f"{_WORK}.documents.previews:preview", type(None))
+CHECK = Step(f"{_WORK}.gate.pages:check", type(None))
+JUDGE = Step(f"{_WORK}.gate.verdict:judge", GateSummary)
+
+PreviewKind = Literal[Kind.THUMBNAIL, Kind.PAGE_IMAGE]
+File = IO[bytes]
+
+_LEAST_CHECKED = 20
+_MOST_CHECKS = 16
+
+
+def gate_ranges(pages: int) -> tuple[Pages, ...]:
+    """Few enough that reading the source and output whole for each stays cheap."""
+    size = max(_LEAST_CHECKED, math.ceil(pages / _MOST_CHECKS))
+    return tuple(Pages(first, min(first + size - 1, pages)) for first in range(1, pages + 1, size))
+
+
+def previews_of(profile: Profile) -> list[PreviewKind]:
+    kinds: dict[str, PreviewKind] = {"thumbnails": Kind.THUMBNAIL, "page-images": Kind.PAGE_IMAGE}
+    return [kind for rendition, kind in kinds.items() if rendition in profile.renditions]
+
+
+@dataclass
+class Bench:
+    """The scratch files of one attempt. None has a name, and all go when it ends."""
+
+    job: Job
+    box: Box
+    sandbox: Sandbox
+    context: contract.Context
+    prefix: str
+    spool: Path
+    stored: list[Artifact] = field(default_factory=list)
+    _files: ExitStack = field(default_factory=ExitStack)
+
+    def close(self) -> None:
+        self._files.close()
+
+    def blank(self) -> File:
+        # Unbuffered, since the child moves the file position that both sides share.
+        return self._files.enter_context(tempfile.TemporaryFile(buffering=0, dir=self.spool))
+
+    async def fetch(self, kind: Kind, number: int = 0) -> File:
+        artifact = self.job.artifact(kind, number)
+        if artifact is None:
+            raise Lost(kind, "missing")
+        return (await self.joined([artifact]))[0]
+
+    async def joined(self, artifacts: Sequence[Artifact]) -> tuple[File, tuple[int, ...]]:
+        file = self.blank()
+        await asyncio.to_thread(self.box.copy, artifacts, file)
+        return file, tuple(artifact.size for artifact in artifacts)
+
+    async def store(self, kind: Kind, file: File, number: int = 0, size: int | None = None) -> None:
+        self.stored.append(
+            await asyncio.to_thread(self.box.put, self.prefix, kind, chunks_of(file, size), number)
+        )
+
+    async def validate(self, source: File) -> tuple[contract.Validation, File]:
+        parts = self.blank()
+        metadata = await asyncio.to_thread(self.box.metadata, self.job.artifact(Kind.METADATA))
+        validation = await self.sandbox.run(
+            VALIDATE, [source, parts], contract.Validate(self.context, metadata)
+        )
+        parts.seek(0)
+        return validation, parts
+
+    async def render(self, part: File, pages: Pages) -> File:
+        rendered = self.blank()
+        await self.sandbox.run(RENDER, [part, rendered], contract.Render(self.context, pages))
+        return rendered
+
+    async def assemble(
+        self, source: File, rendered: File, sizes: tuple[int, ...]
+    ) -> tuple[Rendering, File, File]:
+        pdf, ocr = self.blank(), self.blank()
+        request = contract.Assemble(self.context, sizes)
+        return await self.sandbox.run(ASSEMBLE, [source, rendered, pdf, ocr], request), pdf, ocr
+
+    async def check(self, source: File, pdf: File, ocr: File, pages: Pages) -> File:
+        checked = self.blank()
+        await self.sandbox.run(CHECK, [source, pdf, ocr, checked], contract.Check(self.context, pages))
+        return checked
+
+    async def judge(
+        self, source: File, pdf: File, checked: File, sizes: tuple[int, ...]
+    ) -> tuple[GateSummary, File, File]:
+        job, evidence, text = self.job, self.blank(), self.blank()
+        assert job.rendered and job.output_sha256
+        metadata = await asyncio.to_thread(self.box.metadata, job.artifact(Kind.METADATA))
+        request = contract.Judge(
+            self.context, sizes, metadata, job.rendered.rendering, job.source_sha256, job.output_sha256
+        )
+        return await self.sandbox.run(JUDGE, [source, pdf, checked, evidence, text], request), evidence, text
+
+    async def preview(self, pdf: File, kind: PreviewKind, page: int) -> None:
+        with tempfile.TemporaryFile(buffering=0, dir=self.spool) as image:
+            await self.sandbox.run(
+                PREVIEW,
+                [pdf, image],
+                contract.Preview(page, "thumbnail" if kind is Kind.THUMBNAIL else "page-image"),
+            )
+            await self.store(kind, image, page)

@@ -1,0 +1,45 @@
+"""An upload on its way in. It has no name on the disk, so no crash can leave it behind."""
+
+import hashlib
+import tempfile
+from pathlib import Path
+
+from scanledger.schemas.denial import Denied
+from scanledger.schemas.limits import Limits
+from scanledger.schemas.media import HEAD_BYTES
+from scanledger.schemas.reasons import ADVICE, Reason
+from scanledger.schemas.validator import VALIDATOR
+from scanledger.services import Outage
+
+_IN_MEMORY = 1024 * 1024
+
+
+def refused(status: int, reason: Reason, cause: str = "") -> Denied:
+    return Denied(status, reason, f"{cause} {ADVICE[reason]}".strip(), validator=VALIDATOR)
+
+
+def check_size(size: int, limits: Limits) -> None:
+    if size > limits.megabytes * 1_000_000:
+        raise refused(413, Reason.TOO_LARGE, f"The file is over the limit of {limits.megabytes} MB.")
+
+
+class Spool:
+    def __init__(self, folder: Path, limits: Limits) -> None:
+        self.file = tempfile.SpooledTemporaryFile(_IN_MEMORY, dir=str(folder))  # noqa: SIM115
+        self.digest = hashlib.sha256()
+        self.size = 0
+        self.head = b""
+        self._limits = limits
+
+    def write(self, chunk: bytes) -> None:
+        self.size += len(chunk)
+        check_size(self.size, self._limits)
+        self.digest.update(chunk)
+        self.head += chunk[: HEAD_BYTES - len(self.head)]
+        try:
+            self.file.write(chunk)
+        except OSError as error:
+            raise Outage(f"The spool cannot be written: {error.strerror}.") from None
+
+    def close(self) -> None:
+        self.file.close()

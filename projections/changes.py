@@ -1,0 +1,50 @@
+"""Wakes whoever waits on a stream when the projector announces a change to it."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+import psycopg
+
+from scanledger.projections.database import EVERYTHING, NOTIFIED_LENGTH, Database
+
+
+class Changes:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._waiters: defaultdict[str, set[asyncio.Event]] = defaultdict(set)
+        self.connected = False
+
+    @contextmanager
+    def watch(self, stream: str) -> Iterator[asyncio.Event]:
+        key, changed = stream[:NOTIFIED_LENGTH], asyncio.Event()
+        self._waiters[key].add(changed)
+        try:
+            yield changed
+        finally:
+            self._waiters[key].discard(changed)
+            if not self._waiters[key]:
+                del self._waiters[key]
+
+    async def listen(self) -> None:
+        while True:
+            with suppress(psycopg.OperationalError):
+                await self._listen_once()
+            self.connected = False
+            await asyncio.sleep(0.5)
+
+    async def _listen_once(self) -> None:
+        async with await psycopg.AsyncConnection.connect(
+            self._database.url, **self._database.options()
+        ) as connection:
+            await connection.execute(self._database.listen)
+            self.connected = True
+            self._wake(EVERYTHING)
+            async for notification in connection.notifies():
+                self._wake(notification.payload)
+
+    def _wake(self, payload: str) -> None:
+        for key in self._waiters if payload == EVERYTHING else payload.split():
+            for changed in self._waiters.get(key, ()):
+                changed.set()

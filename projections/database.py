@@ -1,0 +1,57 @@
+"""How to reach a plane's read models, and the named queries on them."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib.resources import files
+from typing import Any
+
+import psycopg
+from psycopg import sql
+
+from scanledger.schemas.base import Value
+from scanledger.services import Outage
+
+LAYOUT = 1
+"""Raise it when a table or the fold's state changes: the new release then builds its own read models."""
+
+EVERYTHING = "*"
+"""In a notification: too many streams changed to name them."""
+NOTIFIED_LENGTH = 16
+
+QUERIES: dict[str, bytes] = {
+    name: text.encode()
+    for file in (files(__package__) / "sql").iterdir()
+    for name, text in re.findall(r"^-- name: (\w+)\n(.*?)(?=^-- name:|\Z)", file.read_text(), re.M | re.S)
+}
+
+
+class Database(Value, frozen=True):
+    url: str
+    region: str
+
+    @property
+    def schema(self) -> str:
+        """Also the channel on which changes are announced."""
+        return f"scanledger_{self.region.replace('-', '_')}_{LAYOUT}"
+
+    @property
+    def listen(self) -> sql.Composed:
+        return sql.SQL("LISTEN {}").format(sql.Identifier(self.schema))
+
+    def options(self, schema: str | None = None) -> dict[str, Any]:
+        # Whatever a crash loses is folded again from the log, so no commit waits for the disk.
+        settings = (
+            f"-c search_path={schema or self.schema} -c synchronous_commit=off -c jit=off -c timezone=UTC"
+        )
+        return {"autocommit": True, "connect_timeout": 5, "options": settings}
+
+
+@contextmanager
+def database_outages() -> Iterator[None]:
+    try:
+        yield
+    except psycopg.errors.UndefinedTable:
+        raise Outage("The read models are being rebuilt from the log.") from None
+    except (psycopg.OperationalError, psycopg.errors.IdleInTransactionSessionTimeout) as error:
+        raise Outage(f"PostgreSQL is unreachable ({type(error).__name__}).") from None

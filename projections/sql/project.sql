@@ -1,0 +1,61 @@
+-- name: lead
+SELECT pg_try_advisory_lock(hashtextextended(%(role)s, 0));
+
+-- name: give_up_when_frozen
+-- A leader that stops talking loses its session, and with it its locks.
+SET idle_session_timeout = '15s';
+SET idle_in_transaction_session_timeout = '15s';
+
+-- name: heartbeat
+SELECT 1;
+
+-- name: schema_exists
+SELECT EXISTS (SELECT FROM pg_namespace WHERE nspname = %(schema)s);
+
+-- name: add_positions
+INSERT INTO positions (partition) SELECT generate_series(-1, %(partitions)s::int - 1);
+
+-- name: positions
+SELECT partition, next_offset, records, halted FROM positions ORDER BY partition;
+
+-- name: advance
+UPDATE positions SET next_offset = %(next_offset)s, records = %(records)s, halted = %(halted)s
+WHERE partition = %(partition)s AND next_offset = %(expected)s;
+
+-- name: states
+SELECT stream, state FROM states WHERE stream = ANY (%(streams)s);
+
+-- name: forget
+WITH s AS (DELETE FROM states WHERE stream = ANY (%(streams)s::text[])),
+     j AS (DELETE FROM jobs WHERE job = ANY (%(jobs)s::text[])),
+     c AS (DELETE FROM copies WHERE job = ANY (%(ledgers)s::text[]))
+DELETE FROM work WHERE job = ANY (%(jobs)s::text[]);
+
+-- name: notify
+SELECT pg_notify(%(channel)s, %(payload)s);
+
+-- name: due_work
+-- The front of each tenant's queue, and the jobs that are already under way.
+WITH RECURSIVE queues AS (
+    (SELECT stage, tenant FROM work ORDER BY stage, tenant LIMIT 1)
+    UNION ALL
+    SELECT later.* FROM queues, LATERAL (
+        SELECT stage, tenant FROM work WHERE (stage, tenant) > (queues.stage, queues.tenant)
+        ORDER BY stage, tenant LIMIT 1
+    ) later
+)
+SELECT front.* FROM queues, LATERAL (
+    SELECT job, stage, tenant, due, tasks FROM work
+    WHERE stage = queues.stage AND tenant = queues.tenant AND due <= %(now)s
+    ORDER BY due LIMIT %(most)s
+) front
+UNION
+SELECT job, stage, tenant, due, tasks FROM work WHERE job = ANY (%(jobs)s::text[]);
+
+-- name: notices
+SELECT found.* FROM unnest(%(partitions)s::int[], %(ordinals)s::bigint[]) AS done (partition, ordinal), LATERAL (
+    SELECT partition, ordinal, notice FROM history
+    WHERE partition = done.partition AND ordinal > done.ordinal AND notice IS NOT NULL
+    ORDER BY ordinal LIMIT %(most)s
+) found
+ORDER BY found.ordinal;

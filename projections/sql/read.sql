@@ -1,0 +1,30 @@
+-- name: state
+SELECT state FROM states WHERE stream = %(stream)s;
+
+-- name: state_of_job
+SELECT states.state FROM jobs JOIN states USING (stream) WHERE job = %(job)s;
+
+-- name: first_verdict
+SELECT verdict, states.state FROM history JOIN states USING (stream)
+WHERE stream = %(stream)s AND event = %(event)s ORDER BY number LIMIT 1;
+
+-- name: history
+SELECT number, verdict, state, version, record FROM history WHERE stream = %(stream)s ORDER BY number;
+
+-- name: jobs
+SELECT job, states.state FROM jobs JOIN states USING (stream)
+WHERE (%(tenant)s::text IS NULL OR tenant = %(tenant)s)
+  AND (%(state)s::text IS NULL OR jobs.state = %(state)s)
+  AND (%(reason)s::text IS NULL OR reason = %(reason)s)
+  AND (%(profile)s::text IS NULL OR profile = %(profile)s)
+  AND (cardinality(%(profiles)s::text[]) = 0 OR profile = ANY (%(profiles)s::text[]))
+  AND (%(held)s::boolean IS NULL OR held = %(held)s)
+  AND (%(after)s::text IS NULL OR (accepted, job) < (SELECT accepted, job FROM jobs WHERE job = %(after)s))
+ORDER BY accepted DESC, job DESC LIMIT %(limit)s;
+
+-- name: documents_after
+SELECT stream, state FROM states WHERE stream > %(after)s AND stream <> 'control' ORDER BY stream LIMIT %(most)s;
+
+-- name: jobs_with_previews
+SELECT DISTINCT job FROM copies JOIN jobs USING (job)
+WHERE record_class = 'preview' AND NOT held AND (%(tenant)s::text IS NULL OR tenant = %(tenant)s);

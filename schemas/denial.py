@@ -1,0 +1,23 @@
+"""A request that is turned down."""
+
+from http import HTTPStatus
+
+from scanledger.schemas.views import Problem
+
+
+class Denied(Exception):
+    """Carries the same problem to every interface. It never quotes a document or its metadata."""
+
+    def __init__(self, status: int, reason: str, detail: str, **more: str | None) -> None:
+        super().__init__(detail)
+        self.problem = Problem(HTTPStatus(status).phrase, status, detail, reason, **more)
+
+    @classmethod
+    def of(cls, problem: Problem) -> "Denied":
+        denied = cls(500, problem.reason, problem.detail)
+        denied.problem = problem
+        return denied
+
+
+def not_found(what: str) -> Denied:
+    return Denied(404, "not-found", f"There is no such {what}.")

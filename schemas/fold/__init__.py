@@ -1,0 +1,1 @@
+"""The pure folds: state and an event in, state and a verdict out."""

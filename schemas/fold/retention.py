@@ -1,0 +1,94 @@
+"""When each copy may go, and when it must. All of it follows from a job's state."""
+
+from datetime import datetime, timedelta
+
+from scanledger.schemas.artifacts import OUTPUTS, PREVIEWS, READABLE
+from scanledger.schemas.fold.state import FINISHED, Copy, Disposition, Document, Job, State
+from scanledger.schemas.policy import RecordClass, Schedule
+
+
+def class_of(job: Job, copy: Copy) -> RecordClass:
+    kind = copy.artifact.kind
+    if copy.superseded or kind not in READABLE:
+        return RecordClass.TEMPORARY
+    if job.finished and not job.promoted:
+        return RecordClass.FAILED
+    if kind in PREVIEWS:
+        return RecordClass.PREVIEW
+    return RecordClass.PROMOTED if kind in OUTPUTS else RecordClass.SOURCE
+
+
+def schedule_of(job: Job, copy: Copy) -> Schedule:
+    return job.retention.policy.schedule(class_of(job, copy))
+
+
+def _after(job: Job, copy: Copy, schedule: Schedule, days: float) -> datetime | None:
+    match schedule.trigger:
+        case "accepted":
+            start: datetime | None = job.accepted.time
+        case "finished":
+            start = job.finished
+        case "created":
+            start = copy.created
+        case "original-date":
+            start = job.admission.original_date or job.accepted.time
+    return start and start + timedelta(days=days)
+
+
+def keep_until(job: Job, copy: Copy) -> datetime | None:
+    """The end of a copy's minimum retention. None while its clock has not started."""
+    schedule = schedule_of(job, copy)
+    return _after(job, copy, schedule, schedule.minimum_days) if schedule.minimum_days else job.accepted.time
+
+
+def expiry(job: Job, copy: Copy) -> datetime | None:
+    """Nothing expires while its job is live or in review, however old it is."""
+    schedule = schedule_of(job, copy)
+    if job.finished is None or schedule.maximum_days is None:
+        return None
+    end = _after(job, copy, schedule, schedule.maximum_days)
+    return end and max(end, job.finished)
+
+
+def _latest(times: list[datetime | None], default: datetime) -> datetime | None:
+    known = [time for time in times if time]
+    return max(known, default=default) if len(known) == len(times) else None
+
+
+def erasable_from(job: Job) -> datetime | None:
+    return _latest([keep_until(job, copy) for copy in job.present()], job.accepted.time)
+
+
+def job_expiry(job: Job) -> datetime | None:
+    """When the last record of a finished job expires. The job is then erased, so that its key goes too."""
+    records = [
+        c for c in job.present() if class_of(job, c) not in (RecordClass.TEMPORARY, RecordClass.PREVIEW)
+    ]
+    ends = [erasable_from(job), *(expiry(job, copy) for copy in records)]
+    return job.finished and _latest(ends, job.finished)
+
+
+def erasure_due(job: Job) -> datetime | None:
+    """When erasure may begin, holds aside."""
+    return erasable_from(job) if job.erasure else job_expiry(job)
+
+
+def expired(job: Job, now: datetime) -> list[Copy]:
+    return [copy for copy in job.present() if (end := expiry(job, copy)) and end <= now]
+
+
+def half_deleted(job: Job) -> list[Copy]:
+    return [copy for copy in job.copies.values() if copy.disposition is Disposition.DELETING]
+
+
+def disposal_due(document: Document, job: Job) -> datetime | None:
+    """When the job next needs something deleted."""
+    if job.state is State.ERASED or (job.state not in FINISHED and not job.erasure):
+        return None
+    times: list[datetime | None] = (
+        [job.accepted.time] if job.state is State.ERASING or half_deleted(job) else []
+    )
+    if not document.holds:
+        times += [erasure_due(job), *(expiry(job, copy) for copy in job.present())]
+    due = min((time for time in times if time), default=None)
+    return max(due, job.stall.retry_at) if due and job.stall else due

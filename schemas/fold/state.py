@@ -1,0 +1,196 @@
+"""What the fold knows of a document. Nothing here is ever changed in place."""
+
+from collections.abc import Iterator
+from datetime import datetime
+from enum import StrEnum
+
+from scanledger.schemas.artifacts import Artifact, Kind
+from scanledger.schemas.base import Value
+from scanledger.schemas.events import Accepted, Envelope, Rendered, Validated
+from scanledger.schemas.identity import Identity, document_hash, revision_prefix
+from scanledger.schemas.messages import Waiver
+from scanledger.schemas.policy import Retention
+from scanledger.schemas.results import GateSummary
+
+
+class State(StrEnum):
+    ACCEPTED = "accepted"
+    PROCESSING = "processing"
+    VALIDATING = "validating"
+    ARCHIVED = "archived"
+    REJECTED = "rejected"
+    REVIEW = "review"
+    ERASING = "erasing"
+    ERASED = "erased"
+
+
+LIVE = frozenset({State.ACCEPTED, State.PROCESSING, State.VALIDATING})
+FINISHED = frozenset({State.ARCHIVED, State.REJECTED})
+GONE = frozenset({State.ERASING, State.ERASED})
+
+
+class Disposition(StrEnum):
+    PRESENT = "present"
+    DELETING = "deleting"
+    DELETED = "deleted"
+
+
+class Act(Value, frozen=True):
+    """Who did something, when and why."""
+
+    time: datetime
+    principal: str
+    reason: str
+
+    @classmethod
+    def of(cls, event: Envelope) -> "Act":
+        return cls(event.time, event.principal, event.reason)
+
+
+class Copy(Value, frozen=True):
+    artifact: Artifact
+    created: datetime
+    superseded: bool = False
+    """A later attempt took its place, so it is only a temporary file."""
+    disposition: Disposition = Disposition.PRESENT
+    deleted: datetime | None = None
+
+
+class TaskState(Value, frozen=True):
+    due: datetime
+    """When to send it next: at once, after a back-off, or at the end of its lease."""
+    attempt: int = 0
+    leased: bool = False
+    failures: int = 0
+    crashes: int = 0
+    lost_leases: int = 0
+
+
+class Problem(Value, frozen=True):
+    """Why a job is in review or was rejected, or why its last attempt failed."""
+
+    reason: str
+    detail: str
+    time: datetime
+
+
+class Erasure(Value, frozen=True):
+    requested: Act
+    begun: datetime | None = None
+    finished: datetime | None = None
+    key_backups_expire: datetime | None = None
+    remaining_revisions: tuple[int, ...] = ()
+
+
+class Stall(Value, frozen=True):
+    """The store refused a delete."""
+
+    detail: str
+    retry_at: datetime
+    count: int
+
+
+class Job(Value, frozen=True):
+    id: str
+    tenant: str
+    document: str
+    admission: Accepted
+    accepted: Act
+    updated: datetime
+    profile_version: int
+    retention: Retention
+    copies: dict[str, Copy]
+    tasks: dict[str, TaskState]
+    """Those still to be done."""
+    attempts: dict[str, int] = {}
+    """The last attempt of each task that is done, so that a retry never reuses a lease."""
+    state: State = State.ACCEPTED
+    version: int = 1
+    problem: Problem | None = None
+    validator: str | None = None
+    validated: Validated | None = None
+    rendered: Rendered | None = None
+    output_sha256: str | None = None
+    gate: GateSummary | None = None
+    wants_previews: bool = False
+    waiver: Waiver | None = None
+    finished: datetime | None = None
+    promoted: bool = False
+    erasure: Erasure | None = None
+    stall: Stall | None = None
+
+    @property
+    def revision(self) -> int:
+        return self.admission.revision
+
+    @property
+    def source_sha256(self) -> str:
+        return self.admission.source.sha256
+
+    @property
+    def profile_label(self) -> str:
+        return f"{self.admission.profile}@{self.profile_version}"
+
+    @property
+    def policy_label(self) -> str:
+        return f"{self.retention.name}@{self.retention.version}"
+
+    @property
+    def stream(self) -> str:
+        return document_hash(self.tenant, self.document)
+
+    @property
+    def prefix(self) -> str:
+        """Covers every upload of this revision, the losers of a race too."""
+        return revision_prefix(self.tenant, self.document, self.revision)
+
+    def attempt_prefix(self, task: str, attempt: int) -> str:
+        return f"{self.admission.upload}{task}.{attempt}/"
+
+    def present(self) -> Iterator[Copy]:
+        return (copy for copy in self.copies.values() if copy.disposition is Disposition.PRESENT)
+
+    def artifacts(self, kind: Kind) -> list[Artifact]:
+        """The current ones, in order."""
+        found = (c.artifact for c in self.present() if c.artifact.kind is kind and not c.superseded)
+        return sorted(found, key=lambda artifact: artifact.number)
+
+    def artifact(self, kind: Kind, number: int = 0) -> Artifact | None:
+        return next((artifact for artifact in self.artifacts(kind) if artifact.number == number), None)
+
+
+def identity_of(tenant: str, document: str, admission: Accepted) -> Identity:
+    return Identity(
+        tenant,
+        document,
+        admission.revision,
+        admission.region,
+        admission.profile,
+        admission.retention.name,
+        admission.source.sha256,
+    )
+
+
+class Hold(Value, frozen=True):
+    placed: Act
+    too_late: tuple[str, ...]
+    """Jobs that were already being erased, in whole or in part."""
+
+
+class Document(Value, frozen=True):
+    jobs: dict[str, Job] = {}
+    holds: dict[str, Hold] = {}
+    erasure: Act | None = None
+    """A request to erase every revision, later ones too."""
+    abandoned: tuple[str, ...] = ()
+    seen: frozenset[str] = frozenset()
+    """Ids of the events judged so far, so that a resend cannot act twice."""
+    records: int = 0
+
+    def revision(self, number: int) -> Job | None:
+        return next((job for job in self.jobs.values() if job.revision == number), None)
+
+    @property
+    def closed(self) -> bool:
+        """Erasure of the whole document has begun, so no revision can be added."""
+        return self.erasure is not None and all(job.state in GONE for job in self.jobs.values())

@@ -1,0 +1,3 @@
+from scanledger.cli import main
+
+main()

@@ -1,0 +1,74 @@
+"""The application, and how each kind of failure is answered."""
+
+import pkgutil
+from importlib import import_module
+from importlib.metadata import version
+from typing import Any
+
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
+
+from scanledger import api
+from scanledger.api.common import COMPONENTS, PROBLEMS, answer
+from scanledger.schemas.denial import Denied
+from scanledger.services import Outage, SetupError
+
+_HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "1"}}
+
+
+def _denied(error: Exception) -> Denied:
+    match error:
+        case Denied():
+            return error
+        case Outage() | SetupError():
+            return Denied(503, "outage", f"{error} Repeat the request: it may or may not have taken effect.")
+        case RequestValidationError():
+            first = error.errors()[0]
+            field = str(first["loc"][:2][-1])
+            return Denied(422, "invalid-request", f"{field}: {first['msg']}.", field=field)
+        case HTTPException():
+            return Denied(error.status_code, "invalid-request", f"{error.detail}.")
+        case ClientDisconnect():
+            return Denied(400, "truncated", "The upload was cut off.")
+    return Denied(500, "internal-error", "Something went wrong on the server. Its log has the place.")
+
+
+async def _problem(_: Request, error: Exception) -> Response:
+    problem = _denied(error).problem
+    return answer(
+        problem, problem.status, dict(getattr(error, "headers", None) or _HEADERS.get(problem.status, {}))
+    )
+
+
+class _App(FastAPI):
+    def openapi(self) -> dict[str, Any]:
+        document = super().openapi()
+        document["components"]["schemas"] |= COMPONENTS
+        return document
+
+
+def create_app() -> FastAPI:
+    failures = (
+        Denied,
+        Outage,
+        SetupError,
+        RequestValidationError,
+        HTTPException,
+        ClientDisconnect,
+        Exception,
+    )
+    app = _App(
+        title="Scanledger",
+        version=version("scanledger"),
+        docs_url=None,  # both viewers load their scripts from a CDN
+        redoc_url=None,
+        telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
+        responses=PROBLEMS,
+        exception_handlers=dict.fromkeys(failures, _problem),
+    )
+    for module in pkgutil.iter_modules(api.__path__):
+        if router := getattr(import_module(f"{api.__name__}.{module.name}"), "router", None):
+            app.include_router(router)
+    return app

@@ -1,0 +1,1 @@
+"""Every command and its arguments. Nothing heavy is imported here, so that `--help` is quick."""

@@ -1,0 +1,93 @@
+"""Which files `ingest` takes, and where their PDFs go."""
+
+import hashlib
+import os
+import threading
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from scanledger.cli.output import plain, remark
+from scanledger.schemas.media import HEAD_BYTES, sniff
+from scanledger.services import SetupError
+
+_SUFFIXES = {".pdf", ".tif", ".tiff", ".jpg", ".jpeg", ".png", ".heic", ".heif", ".webp", ".bmp", ".gif"}
+_LONGEST_STEM = 180  # bytes, which leaves room for a job id
+
+
+class Source(NamedTuple):
+    path: Path
+    relative: Path
+    """Its place under the output folder."""
+
+
+def sha256_of(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def find_sources(paths: list[Path], out: Path | None) -> list[Source]:
+    sources, others = [], []
+    for path in paths:
+        if path.is_dir():
+            for file in _walk(path, out and out.resolve()):
+                if _looks_scanned(file):
+                    sources.append(Source(file, file.relative_to(path)))
+                else:
+                    others.append(file.name)
+        elif path.is_file():
+            sources.append(Source(path, Path(path.name)))
+        else:
+            raise SetupError(f"{plain(path)} is not a file or folder.")
+    if others:
+        remark(f"Left out {len(others)} files that are not scans, such as {plain(others[0])}")
+    if not sources:
+        raise SetupError("There are no scans in those folders.")
+    return sources
+
+
+def _walk(top: Path, skipped: Path | None) -> Iterator[Path]:
+    def fail(error: OSError) -> None:
+        raise error
+
+    for folder, folders, names in os.walk(top, onerror=fail):
+        folders[:] = sorted(
+            f for f in folders if not f.startswith(".") and Path(folder, f).resolve() != skipped
+        )
+        files = (Path(folder, name) for name in sorted(names) if not name.startswith("."))
+        yield from (file for file in files if file.is_file())
+
+
+def _looks_scanned(path: Path) -> bool:
+    # The name counts too, so that a broken scan is reported and not passed over.
+    if path.suffix.lower() in _SUFFIXES:
+        return True
+    with path.open("rb") as file:
+        return sniff(file.read(HEAD_BYTES)) is not None
+
+
+class Outputs:
+    """Names each PDF after its source, and never takes the name of a file with other bytes."""
+
+    def __init__(self, folder: Path) -> None:
+        folder.mkdir(parents=True, exist_ok=True)
+        self._folder, self._lock = folder, threading.Lock()
+        self._taken: set[str] = set()
+
+    def place(self, source: Source, job: str, sha256: str) -> tuple[Path, bool]:
+        """The path, and whether the PDF is there from an earlier run."""
+        folder = self._folder / source.relative.parent
+        folder.mkdir(parents=True, exist_ok=True)
+        stem = os.fsdecode(os.fsencode(source.relative.stem)[:_LONGEST_STEM])
+        names = (f"{stem}{ending}.pdf" for ending in _endings(job))
+        with self._lock:
+            # Case is ignored, as some file systems ignore it.
+            free = (folder / name for name in names if str(folder / name).casefold() not in self._taken)
+            path = next(p for p in free if not os.path.lexists(p) or (p.is_file() and sha256_of(p) == sha256))
+            self._taken.add(str(path).casefold())
+        return path, path.exists()
+
+
+def _endings(job: str) -> Iterator[str]:
+    yield from ("", f"-{job[:8]}")
+    yield from (f"-{job[:8]}-{number}" for number in range(2, 2**31))

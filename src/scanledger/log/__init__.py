@@ -1,0 +1,1 @@
+"""The Kafka client that every part shares."""

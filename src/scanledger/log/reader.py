@@ -1,0 +1,71 @@
+"""Reading partitions from given offsets, outside any consumer group."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import NamedTuple
+
+from confluent_kafka import Consumer, KafkaError, KafkaException, Message, TopicPartition
+
+from scanledger.log.config import TIMEOUT, client_config
+from scanledger.services import Kafka, Outage, SetupError
+
+
+class Place(NamedTuple):
+    topic: str
+    partition: int
+
+
+@contextmanager
+def kafka_outages() -> Iterator[None]:
+    try:
+        yield
+    except KafkaException as error:
+        raise Outage(f"Kafka is unreachable: {error.args[0].str()}") from None
+
+
+class Reader:
+    def __init__(self, kafka: Kafka) -> None:
+        self._consumer = Consumer(
+            client_config(kafka)
+            | {
+                "group.id": "scanledger.reader",  # required, and never joined
+                "enable.auto.commit": False,
+                "auto.offset.reset": "error",  # never skip silently
+                "isolation.level": "read_committed",
+                "fetch.queue.backoff.ms": 10,
+                "queued.max.messages.kbytes": 32 * 1024,
+            }
+        )
+
+    def start_at(self, offsets: Mapping[Place, int]) -> None:
+        self._consumer.assign([TopicPartition(*place, offset) for place, offset in offsets.items()])
+
+    def bounds(self, place: Place) -> tuple[int, int]:
+        """The first offset, and the one after the last."""
+        with kafka_outages():
+            return self._consumer.get_watermark_offsets(TopicPartition(*place), TIMEOUT)
+
+    def position(self, place: Place) -> int:
+        """The next offset to be read, transaction markers included."""
+        return self._consumer.position([TopicPartition(*place)])[0].offset
+
+    def pause(self, place: Place) -> None:
+        self._consumer.pause([TopicPartition(*place)])
+
+    def read(self, most: int, timeout: float) -> list[Message]:
+        """Waits for one record, then takes whatever else has come."""
+        with kafka_outages():
+            first = self._consumer.poll(timeout)
+            messages = [] if first is None else [first, *self._consumer.consume(most - 1, 0)]
+        for message in messages:
+            if error := message.error():
+                if error.code() == KafkaError._AUTO_OFFSET_RESET:
+                    raise SetupError(
+                        f"{message.topic()} lacks records that it once had. If it was restored on purpose, "
+                        "run `scanledger replay`."
+                    )
+                raise Outage(f"Kafka could not be read: {error.str()}")
+        return messages
+
+    def close(self) -> None:
+        self._consumer.close()

@@ -1,0 +1,134 @@
+"""Makes a plane's topics, buckets, keys and read models, and logs its settings. Safe to repeat."""
+
+import asyncio
+import importlib.util
+import logging
+import threading
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from contextlib import asynccontextmanager, contextmanager
+
+import msgspec
+
+from scanledger import files
+from scanledger.home import Home
+from scanledger.ledger import access
+from scanledger.ledger.plane import Plane, Site, open_plane
+from scanledger.log.admin import Admin, plane_topics, tenant_topics
+from scanledger.projections.rebuild import follow, rebuild
+from scanledger.projections.session import as_leader
+from scanledger.runtime.tools import check_languages
+from scanledger.schemas.control import Definable, Defined, Revoked
+from scanledger.schemas.scopes import Scope
+from scanledger.schemas.topics import Stage
+from scanledger.services import Outage, SetupError
+
+log = logging.getLogger(__name__)
+
+OPERATOR = "operator"
+_PRINCIPAL = "setup/settings"
+
+
+async def set_up(home: Home) -> None:
+    site = home.site()
+    check_languages(home.settings)
+    _make_topics(home, site)
+    rebuild(site.database, site.kafka, site.partitions, if_missing=True)
+    with _projecting(site):
+        async with open_plane(site) as plane:
+            for bucket in msgspec.structs.astuple(site.buckets):
+                plane.store.make_bucket(bucket)
+            await _define(home, plane)
+            if not (await plane.reads.control()).tenants:
+                plane.keys.create_master()
+            await check_plane(plane)
+            await access.put_tenant(plane, home.settings.default_tenant, None, _PRINCIPAL)
+            await _grant_operator(home, plane)
+            for role in ("seal", "index"):
+                if importlib.util.find_spec(f"scanledger.runtime.{role}"):
+                    await importlib.import_module(f"scanledger.runtime.{role}").set_up(home, plane)
+
+
+async def check_plane(plane: Plane) -> None:
+    """Refuses a plane that could lose its log, or whose master key is missing or wrong."""
+    site = plane.site
+    tenants = (await plane.reads.control()).tenants
+    specs = plane_topics(site.topics, site.partitions, 1) + [
+        s for t in tenants for s in tenant_topics(site.topics, t)
+    ]
+    await asyncio.to_thread(Admin(site.kafka).check, specs)
+    await asyncio.to_thread(plane.keys.verify)
+
+
+async def when_possible(action: Callable[[], Awaitable[None]]) -> None:
+    while True:
+        try:
+            return await action()
+        except Outage as outage:
+            log.warning("Waiting to start: %s", outage)
+            await asyncio.sleep(0.5)
+
+
+@asynccontextmanager
+async def checked_plane(home: Home) -> AsyncIterator[Plane]:
+    async with open_plane(home.site()) as plane:
+        await check_plane(plane)
+        yield plane
+
+
+def _make_topics(home: Home, site: Site) -> None:
+    admin, topics, slots = Admin(site.kafka), site.topics, home.settings.work.slots
+    existing = admin.partitions()
+    if (
+        topics.promoted(home.settings.default_tenant) in existing
+        and not {topics.events, topics.control} <= existing.keys()
+    ):
+        raise SetupError(
+            f"{topics.events} or {topics.control} is gone. Restore the log; no empty one is made."
+        )
+    others = [name.split(".")[1] for name in existing if name.endswith(".control") and name != topics.control]
+    if home.settings.local and others and topics.control not in existing:
+        raise SetupError(
+            f'This home holds the region {others[0]}. Set region = "{others[0]}", or use another home.'
+        )
+    specs = plane_topics(topics, site.partitions, slots)
+    admin.create(specs)
+    admin.check(specs)
+    admin.widen([topics.named(stage) for stage in Stage], slots)
+
+
+@contextmanager
+def _projecting(site: Site) -> Iterator[None]:
+    """Gives verdicts for as long as no worker does."""
+    stop = threading.Event()
+    work = lambda session: follow(session, site.kafka, site.partitions, stop)  # noqa: E731
+    thread = threading.Thread(target=as_leader, args=(site.database, "project", work, stop))
+    thread.start()
+    try:
+        yield
+    finally:
+        stop.set()
+        thread.join()
+
+
+async def _define(home: Home, plane: Plane) -> None:
+    control = await plane.reads.control()
+    for what, tables in (
+        (Definable.PROFILE, home.settings.profiles),
+        (Definable.POLICY, home.settings.policies),
+    ):
+        for name, table in tables.items():
+            definition = msgspec.json.encode(table, order="deterministic").decode()
+            if control.versions(what, name)[-1:] != (definition,):
+                await plane.journal.govern(Defined(what, name, definition), _PRINCIPAL, "settings-changed")
+
+
+async def _grant_operator(home: Home, plane: Plane) -> None:
+    granted = (await plane.reads.control()).grant_of(OPERATOR)
+    token = home.token_file.read_text().strip() if home.token_file.exists() else ""
+    if granted and granted.token_sha256 == access.token_digest(token):
+        return
+    if granted:
+        await plane.journal.govern(Revoked(OPERATOR), _PRINCIPAL, "token-lost")
+    token = access.new_token()
+    files.write(home.token_file, f"{token}\n".encode())
+    await access.grant(plane, OPERATOR, None, list(Scope), token, _PRINCIPAL)
