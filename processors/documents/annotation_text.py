@@ -43,7 +43,7 @@ def shadows(pdf: Pdf, page: Page, font: Callable[[], Object]) -> bytes:
             and not stale
             and (shadow := _of_look(pdf, look, _DEEPEST_FORM)) is not None
         ):
-            rotate = page.obj.get_int("/Rotate", 0)
+            rotate = page.obj.get_int("/Rotate", 0) % 360
             operators.append(view.get_page_content_for_appearance(_add(page, shadow), rotate, 0, 0))
         elif value:
             operators.append(_add(page, _of_value(pdf, value, view.rect, font())).unparse() + b" Do")
@@ -71,7 +71,10 @@ def _is_shown(annotation: Object) -> bool:
 def _value(annotation: Object) -> str:
     is_text = annotation.get("/Subtype") == Name.FreeText
     value = annotation.get("/Contents") if is_text else inherited(annotation, "/V")
-    return value.as_str("").strip() if isinstance(value, String) else ""
+    try:
+        return str(value).strip() if isinstance(value, String) else ""
+    except (RuntimeError, UnicodeError):  # it claims an encoding that it is not in
+        return ""
 
 
 def _of_look(pdf: Pdf, look: Object, depth: int) -> Stream | None:

@@ -43,7 +43,7 @@ def assemble(
             notes = _clean(pdf, context)
             _lay_text(pdf, rendered, context)
             _save(pdf, pdf_out, as_pdfa=not obstacles)
-    findings = page_notes | {code: [] for code in [*notes, *obstacles]}
+    findings: dict[str, list[int]] = {**page_notes, **{code: [] for code in [*notes, *obstacles]}}
     return Rendering(
         engine=engine,
         conformance="pdf" if obstacles else "pdf/a-2b",

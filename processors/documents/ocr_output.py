@@ -39,6 +39,8 @@ class PageRecord(Value, frozen=True):
     """In reading order. Print that the page's own text already covers is not read again."""
     unread: tuple[Quad, ...] = ()
     """Print that was found but could not be read."""
+    replaced_layer: bool = False
+    """Whether the source page's invisible text, an earlier OCR layer, was left out in favour of `lines`."""
 
 
 def encode(record: Header | PageRecord) -> bytes:

@@ -11,7 +11,7 @@ import pikepdf.pdfa
 from pikepdf import Array, Dictionary, Name, Object, Pdf, Stream, String
 from pikepdf._core import _holders
 
-from scanledger.processors.documents.objects import child, dictionaries, drop, inherited, is_image
+from scanledger.processors.documents.objects import child, dictionaries, drop, inherited
 from scanledger.processors.documents.pdf_parts import keep_only_print
 
 _FLAVOUR = "2b"
@@ -60,7 +60,7 @@ def prepare(pdf: Pdf) -> pikepdf.pdfa.PrepareResult:
 
 def _tidy(holder: Object) -> None:
     drop(holder, "/PieceInfo", "/CIDSet", "/SE")
-    if is_image(holder):
+    if holder.get("/Type") != Name.Catalog:  # the checker does not read the XMP of images, fonts or tags
         drop(holder, "/Metadata")
     if holder.get("/Subtype") == Name.CIDFontType2 and "/CIDToGIDMap" not in holder:
         holder.CIDToGIDMap = Name.Identity

@@ -103,7 +103,9 @@ def _page(number: int, sheet: Sheet, read: Print) -> RenderedPage:
     if read.rotation:
         read = read.moved(geometry.turn(read.rotation, *sheet.size))
     width, height = (round(side, 3) for side in upright.size)
-    record = ocr_output.PageRecord(number, read.origin, width, height, read.rotation, read.lines, read.unread)
+    record = ocr_output.PageRecord(
+        number, read.origin, width, height, read.rotation, read.lines, read.unread, read.replaces_old_layer
+    )
     layer = text_layer.content(read.lines, upright.to_display.inverse())
     return RenderedPage(
         ocr_line=ocr_output.encode(record),

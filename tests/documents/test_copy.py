@@ -67,6 +67,16 @@ def fill_in_embedded_font(pdf):
     add_field(pdf, V="No", AP=appearance(pdf, content, Font=fonts))
 
 
+def tag_privately(pdf):
+    packet = (
+        '<x:xmpmeta xmlns:x="adobe:ns:meta/"><rdf:RDF xmlns:rdf="http://www.w3.org/1999/02/22-rdf-syntax-ns#">'
+        '<rdf:Description rdf:about="" xmlns:own="urn:own" own:colour="red"/></rdf:RDF></x:xmpmeta>'
+    )
+    xmp = pdf.make_stream(packet.encode(), Type=Name.Metadata, Subtype=Name.XML)
+    pdf.Root.StructTreeRoot = root = pdf.make_indirect(Dictionary(Type=Name.StructTreeRoot))
+    root.K = pdf.make_indirect(Dictionary(S=Name.Figure, P=root, Metadata=xmp))
+
+
 def tick(pdf):
     states = Dictionary(Yes=appearance(pdf).N, Off=appearance(pdf, b"").N)
     add_field(pdf, FT=Name.Btn, V=Name.Yes, AS=Name.Yes, AP=Dictionary(N=states, D=states))
@@ -149,7 +159,7 @@ def verapdf_failures(folder):
 
 
 def test_verapdf_confirms_every_claim(tmp_path):
-    changes = [navigate, sign, fill_in_embedded_font, tick, *ACTIVE.values()]
+    changes = [navigate, sign, fill_in_embedded_font, tick, tag_privately, *ACTIVE.values()]
     sources = {name: make() for name, (_, make) in KINDS.items() if "cmyk" not in name}
     sources |= {f"typed {number}": edited(typed_pdf(), change) for number, change in enumerate(changes)}
     sources["sideways"] = scanned_pdf(paper().rotate(90, expand=True))

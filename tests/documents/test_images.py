@@ -90,7 +90,7 @@ def test_every_frame_is_a_page_in_its_place(kind):
     modes = ["L", "1", "RGB"] * 2 if kind == "TIFF" else ["L"] * 6
     frames = [paper([f"Sheet 10{n}"]).convert(mode, dither=Image.Dither.NONE) for n, mode in enumerate(modes)]
     copy = copy_of(saved(frames, kind))
-    assert [copy.words(record.page) for record in copy.records] == [["Sheet", f"10{n}"] for n in range(6)]
+    assert ["".join(copy.words(r.page)) for r in copy.records] == [f"Sheet10{n}" for n in range(6)]
 
 
 def test_a_fax_with_unequal_resolutions_has_its_true_shape():

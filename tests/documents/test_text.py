@@ -161,7 +161,7 @@ def test_an_earlier_ocr_layer_is_replaced():
 
     copy = copy_of(edited(scanned_pdf(), misread))
     assert copy.words() == copy.poppler_words() == [*WORDS, "Filed"]
-    assert copy.notes["old-ocr-replaced"] == (1,)
+    assert (copy.notes["old-ocr-replaced"], copy.records[0].replaced_layer) == ((1,), True)
 
 
 def test_an_earlier_ocr_layer_inside_a_form_is_replaced():
@@ -240,6 +240,11 @@ def test_a_value_without_an_appearance_is_searchable():
 @pytest.mark.parametrize("unseen", [{"Ff": 1 << 13}, {"F": 2}], ids=["password", "hidden"])
 def test_a_value_that_is_not_shown_is_not_made_searchable(unseen):
     assert copy_of(edited(typed_pdf(), lambda pdf: add_field(pdf, V="Quay", **unseen))).words() == WORDS
+
+
+def test_a_value_that_is_no_text_is_passed_over():
+    source = edited(typed_pdf(), lambda pdf: add_field(pdf, V=pikepdf.String(b"\xef\xbb\xbf\xff")))
+    assert copy_of(source).words() == WORDS
 
 
 def test_a_typed_comment_is_searchable():
