@@ -1,0 +1,19 @@
+"""What a client needs to reach a plane, as `scanledger principal issue --json` prints it."""
+
+from scanledger.schemas.base import Value
+from scanledger.services import S3, Kafka, SchemaRegistry
+
+
+class ClientSettings(Value, frozen=True):
+    url: str
+    token: str
+    tenant: str
+    region: str
+    kafka: Kafka | None = None
+    group_prefix: str | None = None
+    """The only consumer groups that the Kafka user may join are those whose names start with this."""
+    s3: S3 | None = None
+    inbox_bucket: str | None = None
+    schema_registry: SchemaRegistry | None = None
+    ca_file: str | None = None
+    """The authority behind `url`, where the system's own do not know it."""
