@@ -10,13 +10,13 @@ from typing import Any
 import cv2
 import numpy as np
 
-from scanledger.processors.ocr.geometry import Box
+from scanledger.processors.ocr.geometry import Box, level
 from scanledger.processors.ocr.models import DETECTOR
 from scanledger.processors.ocr.outline import outlined, tidied
 from scanledger.processors.ocr.page import Page, centres, letter_size
 from scanledger.processors.ocr.runtime import load
 
-_LETTER = 7.0
+_LETTER = 6.5
 """Pixels across a letter, as the detector sees it."""
 _SQUEEZE = 0.7
 """Lines are told apart by height, so a page can lose some of its width."""
@@ -37,12 +37,33 @@ def find_lines(page: Page, models: str) -> list[Box]:
     size = letter_size(page.marks)
     area = _around(page, page.marks, size)
     pixels = area.length * area.height
-    scale = max(_LETTER / size, min(math.sqrt(_SMALL / pixels), 2 * _LETTER / size))
+    scale = max(_LETTER / size, min(math.sqrt(_SMALL / pixels), 3 * _LETTER / size))
     # Grain and halftone dots pass for tiny print, which is dear to search for.
     if pixels * scale**2 > _LARGE and not _has_print(page, page.marks, [], models):
         scale = math.sqrt(_LARGE / 2 / pixels)
-    boxes = _search(page, area, scale, models)
+    boxes = _unmerged(page, _search(page, area, scale, models), scale, models)
     return tidied(_with_small_print(page, boxes, _LETTER / scale, models))
+
+
+def _unmerged(page: Page, found: list[Box], scale: float, models: str) -> list[Box]:
+    """Looks more closely where tightly set lines have come out as one."""
+    points = centres(page.marks)
+    merged = [box for box in found if _spans_lines(box, page.marks, points)]
+    if not merged:
+        return found
+    corners = np.array([box.quad() for box in merged]).reshape(-1, 2)
+    (left, top), (right, bottom) = corners.min(0) - 16 / scale, corners.max(0) + 16 / scale
+    finer = _search(page, Box(0, 0, 0, 0, 0).part(left, right, top, bottom), 1.6 * scale, models)
+    kept, beyond = [box for box in found if box not in merged], _outside(finer, merged)
+    return kept + _outside([box for box in finer if box not in beyond], kept)
+
+
+def _spans_lines(box: Box, marks: np.ndarray, points: np.ndarray) -> bool:
+    inside = box.holds(points, -0.1 * box.height)
+    if np.count_nonzero(inside) < 6:
+        return False
+    heights = np.sort(marks[inside, 2 if box.steep else 3])
+    return bool(level(points[inside], box.angle)[:, 1].std() > 0.45 * heights[len(heights) * 3 // 4])
 
 
 def _with_small_print(page: Page, found: list[Box], suited: float, models: str) -> list[Box]:

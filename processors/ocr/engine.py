@@ -11,18 +11,20 @@ import numpy as np
 
 from scanledger.processors.contract import Tools
 from scanledger.processors.ocr.crop import Crop, crop
+from scanledger.processors.ocr.decode import Letter
 from scanledger.processors.ocr.detect import find_lines
 from scanledger.processors.ocr.geometry import Box
+from scanledger.processors.ocr.gutters import Row, parted
 from scanledger.processors.ocr.languages import HAN, check, needs_tesseract
 from scanledger.processors.ocr.legible import legible, unread
 from scanledger.processors.ocr.models import CAREFUL, QUICK, RECIPE
 from scanledger.processors.ocr.order import reading_order
-from scanledger.processors.ocr.orient import quarter_turns, readable_way
+from scanledger.processors.ocr.orient import is_sideways, quarter_turns, readable_way, reads_well
 from scanledger.processors.ocr.page import Page
+from scanledger.processors.ocr.proofread import proofread
 from scanledger.processors.ocr.reading import Line, Reading, Word
-from scanledger.processors.ocr.recognise import recogniser
-from scanledger.processors.ocr.transcribe import transcribe
-from scanledger.processors.ocr.words import Span
+from scanledger.processors.ocr.recognise import Recogniser, recogniser
+from scanledger.processors.ocr.words import Span, split
 
 __all__ = ["ENGINE", "needs_tesseract", "read"]
 
@@ -45,28 +47,39 @@ def read(image: np.ndarray, languages: Sequence[str], tools: Tools) -> Reading:
 
 
 def _read(page: Page, models: str, han: bool) -> Reading:
-    reader = recogniser(models, CAREFUL if han else QUICK)
+    turns, page, crops, letters = _draft(page, models, recogniser(models, CAREFUL if han else QUICK))
+    # Only the careful recogniser has Chinese and Japanese letters, so there it has read everything already.
+    spans = (
+        list(map(split, crops, letters)) if han else proofread(crops, letters, recogniser(models, CAREFUL))
+    )
+    found = [(cut, legible(cut, words, han)) for cut, words in zip(crops, spans, strict=True)]
+    missed = tuple(box.quad() for box in unread(found))
+    return Reading(ENGINE, turns * 90, page.width, page.height, _lines(found), missed)
+
+
+def _draft(page: Page, models: str, reader: Recogniser) -> tuple[int, Page, list[Crop], list[list[Letter]]]:
+    """A first reading of the page, turned upright. Most pages are upright, and their reading proves it."""
+
+    def attempt(page: Page, boxes: list[Box]) -> tuple[Page, list[Crop], list[list[Letter]]]:
+        crops = [crop(page, readable_way(page, box, reader)) for box in boxes]
+        return page, crops, reader.read(crops)
+
     boxes = find_lines(page, models)
+    first = None if is_sideways(boxes) else attempt(page, boxes)
+    if first and reads_well(first[1], first[2]):
+        return 0, *first
     if turns := quarter_turns(page, boxes, reader):
         page = page.turned(turns)
-        boxes = find_lines(page, models)
-    crops = [crop(page, readable_way(page, box, reader)) for box in boxes]
-    found = [
-        (cut, legible(cut, words, han))
-        for cut, words in zip(crops, transcribe(crops, models, han), strict=True)
-    ]
-    lines = [_line(cut, words) for cut, words in found if words]
-    if not any(len(word.text) > 1 for _, words in lines for word in words):
-        lines = []  # Any picture has an edge that reads as "1".
+        return turns, *attempt(page, find_lines(page, models))
+    return 0, *(first or attempt(page, boxes))
+
+
+def _lines(found: Sequence[Row]) -> tuple[Line, ...]:
+    if not any(len(span.text) > 1 for _, spans in found for span in spans):
+        return ()  # Any picture has an edge that reads as "1".
+    lines = [_line(*row) for row in parted([(cut, spans) for cut, spans in found if spans])]
     order = reading_order([box for box, _ in lines], [" ".join(w.text for w in words) for _, words in lines])
-    return Reading(
-        ENGINE,
-        turns * 90,
-        page.width,
-        page.height,
-        tuple(Line(lines[number][0].quad(), lines[number][1]) for number in order),
-        tuple(box.quad() for box in unread(found)),
-    )
+    return tuple(Line(lines[number][0].quad(), lines[number][1]) for number in order)
 
 
 def _line(cut: Crop, spans: Sequence[Span]) -> tuple[Box, tuple[Word, ...]]:

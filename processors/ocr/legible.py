@@ -23,7 +23,7 @@ def legible(crop: Crop, words: Sequence[Span], han: bool) -> list[Span]:
         return []
     passed_over = not han and crop.strokes > max(_LEAST_STROKES, _STROKES_A_LETTER * len(confidences))
     failed = passed_over or (len(confidences) >= 8 and fmean(confidences) < 0.7)
-    least = 0.9 if failed else 0.8 if crop.contrast < _FAINT else _LEAST
+    least = 0.9 if failed else 0.8 if crop.contrast < _FAINT or len(confidences) == 1 else _LEAST
     return [word for word in words if word.confidence >= least and not _is_foreign(word.text, han)]
 
 

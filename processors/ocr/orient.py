@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 
-from scanledger.processors.ocr.crop import crop
+from scanledger.processors.ocr.crop import Crop, crop
+from scanledger.processors.ocr.decode import Letter
 from scanledger.processors.ocr.geometry import Box
 from scanledger.processors.ocr.page import Page
 from scanledger.processors.ocr.recognise import Recogniser
@@ -11,16 +12,19 @@ _EVIDENCE = 10
 """How many more clear letters another way up must give, before the page is turned."""
 
 
+def reads_well(crops: Sequence[Crop], lines: Sequence[Sequence[Letter]]) -> bool:
+    """Upright print gives a clear letter for every two strokes, and print upside down hardly any."""
+    return 4 * _clear(lines) >= sum(crop.strokes for crop in crops)
+
+
 def quarter_turns(page: Page, boxes: Sequence[Box], reader: Recogniser) -> int:
     """Clockwise turns that make the page upright."""
     sideways = is_sideways(boxes)
     lines = sorted((box for box in boxes if box.steep == sideways), key=lambda box: -box.length / box.height)
     for count in (3, 12):
         sample = [_middle(box) for box in lines[: 2 * count : 2 if len(lines) > 2 * count else 1]]
-        ahead, share = clear_letters(page, sample, reader)
-        if not sideways and ahead >= 15 and share > 0.9:
-            return 0
-        behind, _ = clear_letters(page, [box.flipped() for box in sample], reader)
+        ahead = _clear_letters(page, sample, reader)
+        behind = _clear_letters(page, [box.flipped() for box in sample], reader)
         if abs(ahead - behind) >= max(_EVIDENCE, 0.35 * max(ahead, behind)):
             return (3 if ahead > behind else 1) if sideways else (0 if ahead > behind else 2)
     return 0
@@ -30,7 +34,7 @@ def readable_way(page: Page, box: Box, reader: Recogniser) -> Box:
     """Print in a margin may run up the page or down it."""
     if not box.steep:
         return box
-    return max(box, box.flipped(), key=lambda way: clear_letters(page, [_middle(way)], reader)[0])
+    return max(box, box.flipped(), key=lambda way: _clear_letters(page, [_middle(way)], reader))
 
 
 def is_sideways(boxes: Sequence[Box]) -> bool:
@@ -43,8 +47,9 @@ def _middle(box: Box) -> Box:
     return box.part(-half, half, -box.height / 2, box.height / 2)
 
 
-def clear_letters(page: Page, boxes: Sequence[Box], reader: Recogniser) -> tuple[int, float]:
-    """How many letters read clearly, and their share of all that were read."""
-    letters = [letter for line in reader.read([crop(page, box) for box in boxes]) for letter in line]
-    clear = sum(letter.confidence > 0.9 and letter.text.isalnum() for letter in letters)
-    return clear, clear / max(1, sum(letter.text.isalnum() for letter in letters))
+def _clear_letters(page: Page, boxes: Sequence[Box], reader: Recogniser) -> int:
+    return _clear(reader.read([crop(page, box) for box in boxes]))
+
+
+def _clear(lines: Sequence[Sequence[Letter]]) -> int:
+    return sum(letter.confidence > 0.9 and letter.text.isalnum() for line in lines for letter in line)

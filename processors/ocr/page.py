@@ -8,7 +8,7 @@ import numpy as np
 
 from scanledger.processors.ocr.geometry import Box, quantile
 
-_SURVEY_PIXELS = 2.5e6
+_SURVEY_PIXELS = 1.2e6
 _CONTRAST = 8
 _SMALLEST = 3
 
@@ -48,14 +48,14 @@ class Page:
         pixels = self.width * self.height
         image, factor = self.reduced(2 if pixels > _SURVEY_PIXELS else 1)
         marks = _marks(image)
-        if factor > 1 and pixels < 4 * _SURVEY_PIXELS and len(marks) and letter_size(marks) < 4:
+        if factor > 1 and pixels < 8 * _SURVEY_PIXELS and len(marks) and letter_size(marks) < 4:
             return _marks(self._levels[0])
         return np.asarray(marks * factor)
 
 
 def _ink(image: np.ndarray) -> np.ndarray:
     """Ink is what strays furthest from the local mean, be that towards black or towards white."""
-    smooth, mean = cv2.GaussianBlur(image, (3, 3), 0), cv2.blur(image, (31, 31))
+    smooth, mean = cv2.GaussianBlur(image, (3, 3), 0.55), cv2.blur(image, (31, 31))
     darker, lighter = cv2.subtract(mean, smooth), cv2.subtract(smooth, mean)
     dark, light = (cv2.blur(side[::3, ::3].astype(np.float32) ** 2, (41, 41)) for side in (darker, lighter))
     if (reverse := light > 1.5 * dark + _CONTRAST).any():
@@ -75,8 +75,10 @@ def _marks(image: np.ndarray) -> np.ndarray:
 
 def letter_size(marks: np.ndarray) -> float:
     """About the width of a letter, whichever way the page is turned. Specks and pictures count for little."""
-    thin = marks[:, 2:].min(1)
-    return quantile(thin, np.minimum(thin, 4 * np.median(thin)), 0.5)
+    thin, long = marks[:, 2:].min(1), marks[:, 2:].max(1)
+    # Where letters have run together, the thin way across the mark is the height of a word.
+    widths = np.where(long > 1.8 * thin, 0.75 * thin, thin)
+    return quantile(widths, np.minimum(widths, 3 * np.median(widths)), 0.5)
 
 
 def centres(marks: np.ndarray) -> np.ndarray:

@@ -1,5 +1,6 @@
 """Groups a line's letters into words, by the recogniser's spaces and the gaps in the ink."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -62,7 +63,7 @@ def split(crop: Crop, letters: Sequence[Letter]) -> list[Span]:
     widths = [(end - start) / pitch for start, end in zip(starts, ends, strict=True)]
     spaces = {i: width for i, width in enumerate(widths, 1) if _is_space(letters[i - 1], letters[i], width)}
     usual = median(spaces.values() or [0])
-    breaks = [i for i, width in spaces.items() if not _is_thin_space(letters[i], width, usual)]
+    breaks = [i for i, width in spaces.items() if not _is_thin_space(letters[i - 1 : i + 2], width, usual)]
     lefts, rights = [0, *ends], [*starts, len(crop.inked)]
     return [
         _on_ink(crop, letters[first:end], lefts[first], rights[end - 1])
@@ -87,9 +88,10 @@ def _is_space(before: Letter, following: Letter, gap: float) -> bool:
     return following.space > 0.4 or (following.space > 0.05 and gap > 0.45) or gap > 1.1
 
 
-def _is_thin_space(following: Letter, gap: float, usual: float) -> bool:
-    """Older type sets a little air before a stop, which does not make the stop a word."""
-    return following.text in ",.;:!?" and gap < min(0.85 * usual, 0.9)
+def _is_thin_space(around: Sequence[Letter], gap: float, usual: float) -> bool:
+    """Older type sets a little air before a stop, and so does a till inside a number. It parts no words."""
+    in_number = re.fullmatch(r"\d[.,:]\d", "".join(letter.text for letter in around))
+    return around[1].text in ",.;:!?" and gap < (1.1 if in_number else min(0.85 * usual, 0.9))
 
 
 def _on_ink(crop: Crop, letters: Sequence[Letter], left: int, right: int) -> Span:

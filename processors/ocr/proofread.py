@@ -1,5 +1,6 @@
-"""Reads every line quickly, then reads the doubtful stretches again with care."""
+"""Reads the doubtful stretches of a quick reading again, larger and with every letter to choose from."""
 
+import re
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
@@ -8,22 +9,17 @@ import numpy as np
 from scanledger.processors.ocr.crop import Crop
 from scanledger.processors.ocr.decode import Letter
 from scanledger.processors.ocr.geometry import runs
-from scanledger.processors.ocr.models import CAREFUL, QUICK
-from scanledger.processors.ocr.recognise import recogniser
+from scanledger.processors.ocr.recognise import Recogniser
 from scanledger.processors.ocr.words import Span, split
 
 _DOUBT = 0.85
 
 
-def transcribe(crops: Sequence[Crop], models: str, han: bool) -> list[list[Span]]:
-    """Chinese and Japanese need the careful recogniser throughout: only it has their letters."""
-    letters = recogniser(models, CAREFUL if han else QUICK).read(crops)
-    lines = [split(crop, line) for crop, line in zip(crops, letters, strict=True)]
-    if han:
-        return lines
+def proofread(crops: Sequence[Crop], draft: Sequence[list[Letter]], careful: Recogniser) -> list[list[Span]]:
+    letters, lines = list(draft), list(map(split, crops, draft))
     doubts = [(i, *stretch) for i, crop in enumerate(crops) for stretch in _doubtful(crop, lines[i])]
     stretches = [crops[i].between(left, right).with_accents() for i, left, right in doubts]
-    for (i, left, right), again in zip(doubts, recogniser(models, CAREFUL).read(stretches), strict=True):
+    for (i, left, right), again in zip(doubts, careful.read(stretches), strict=True):
         letters[i] = _mended(letters[i], again, left, right)
     for i in {i for i, _, _ in doubts}:
         lines[i] = split(crops[i], letters[i])
@@ -47,8 +43,20 @@ def _doubtful(crop: Crop, words: Sequence[Span]) -> Iterator[tuple[int, int]]:
 
 
 def _is_doubtful(crop: Crop, word: Span, left: int, right: int) -> bool:
-    passed_over = np.count_nonzero(crop.inked[left:right]) > (len(word.letters) + 0.5) * crop.tall
-    return bool(passed_over) or any(x.confidence < _DOUBT or _may_have_accent(crop, x) for x in word.letters)
+    if any(letter.confidence < _DOUBT or _may_have_accent(crop, letter) for letter in word.letters):
+        return True
+    crowded = np.count_nonzero(crop.inked[left:right]) > (len(word.letters) + 0.5) * crop.tall
+    beside = np.count_nonzero(crop.ink[:, left : word.left]) + np.count_nonzero(
+        crop.ink[:, word.right : right]
+    )
+    return bool(crowded or beside > 1.5 * crop.tall) or _may_lack_digit(crop, word)
+
+
+def _may_lack_digit(crop: Crop, word: Span) -> bool:
+    """A run of equal digits can come out one short, and with full confidence."""
+    return bool(re.search(r"(\d)\1", word.text)) and len(runs(crop.inked[word.left : word.right])) > len(
+        word.text
+    )
 
 
 def _may_have_accent(crop: Crop, letter: Letter) -> bool:
