@@ -18,17 +18,23 @@ from scanledger.processors.gate.sources import Source, SourcePage, open_source
 from scanledger.schemas.checks import Check, Note
 from scanledger.schemas.profile import Profile
 
+PAGES_PER_OPENING = 25
+"""pdfium keeps every font and stream that it has read until the document is closed."""
+
 
 def check(
     source: BinaryIO, pdf: BinaryIO, ocr: BinaryIO, checked_out: BinaryIO, request: contract.Check
 ) -> None:
     cv2.setNumThreads(1)  # Other ranges have the other cores.
     records = read_pages(ocr, request.pages)
-    with open_source(source) as original, pdfs.open_output(pdf) as output:
-        for number in range(request.pages.first, min(request.pages.last, original.pages) + 1):
-            record = next(records, PageRecord(number, "none", 1, 1))
-            checked = _check_page(original, output, number, record, request.context.profile)
-            checked_out.write(msgspec.json.encode(checked) + b"\n")
+    numbers = range(request.pages.first, request.pages.last + 1)
+    for start in range(0, len(numbers), PAGES_PER_OPENING):
+        with open_source(source) as original, pdfs.open_output(pdf) as output:
+            for number in numbers[start : start + PAGES_PER_OPENING]:
+                if number <= original.pages:
+                    record = next(records, PageRecord(number, "none", 1, 1))
+                    checked = _check_page(original, output, number, record, request.context.profile)
+                    checked_out.write(msgspec.json.encode(checked) + b"\n")
     checked_out.flush()
 
 
@@ -52,11 +58,9 @@ def _compare(
     size, fits = pdfs.grid(page, original.pixels), original.fits(width, height)
     before, after = original.draw(size), pdfs.draw(page, size)
     changed, fault = visual.compare(before, after, fits=fits, exact_colour=original.colour_is_defined)
-    greys, found = visual.grey(after), words.extract(page)
-    read = semantic.recognised(record)
-    codes = barcodes.read(
-        page, greys, [word.box for word in read if len(word.text) > 2 and word.text.isalpha()]
-    )
+    greys, found, read = visual.grey(after), words.extract(page), semantic.recognised(record)
+    prose = [word.box for word in read if len(word.text) > 2 and word.text.isalpha()]
+    codes = barcodes.read(page, greys, prose)
     text, faults = TextEvidence(record.text, len(found.words)), list[Fault]()
     if "ocr" in profile.renditions:
         text, faults = semantic.against_print(greys, found, record, codes, profile.thresholds)
@@ -67,9 +71,8 @@ def _compare(
     evidence = PageEvidence(number, failed, notes, width, height, record.rotation, changed, text, codes)
     thumbnail = visual.thumbnail(greys)
     source_thumbnail = visual.thumbnail(visual.grey(before)) if fault else thumbnail
-    return CheckedPage(
-        evidence, source_thumbnail, thumbnail, hashlib.sha256(greys.data).digest(), found.string
-    )
+    digest = hashlib.sha256(greys.data).digest()
+    return CheckedPage(evidence, source_thumbnail, thumbnail, digest, found.string)
 
 
 def _notes(greys: Pixels, text: TextEvidence) -> Iterator[Note]:

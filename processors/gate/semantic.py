@@ -26,7 +26,8 @@ from scanledger.schemas.profile import Thresholds
 FEW_WORDS = 3
 """So few words prove nothing about a page as a whole."""
 LEAST_LETTERS = 12
-"""The least print that can fail a page. A logo or a scribble may pass for less."""
+"""The least print that can fail a page. A logo or a scribble may pass for less.
+Half as much fails a page where nothing at all was read."""
 
 
 def recognised(record: PageRecord) -> list[Word]:
@@ -74,9 +75,10 @@ def against_print(
         unread_areas=unread_areas,
         doubtful=_doubtful(record, limits),
     )
-    if missed >= LEAST_LETTERS and _share(letters, missed) < limits.min_text_coverage:
+    least = LEAST_LETTERS if letters else LEAST_LETTERS / 2
+    if missed >= least and _share(letters, missed) < limits.min_text_coverage:
         faults.append(Fault(Check.TEXT_MISSING, evidence.uncovered_areas))
-    if unread >= LEAST_LETTERS and _share(unread, letters) > limits.max_unread:
+    if unread >= least and _share(unread, letters) > limits.max_unread:
         faults.append(Fault(Check.PRINT_UNREAD, evidence.unread_areas))
     return evidence, faults
 

@@ -104,6 +104,10 @@ def test_a_script_that_the_profile_lacks_goes_to_review():
     assert result.evidence.pages[0].text.unread_areas
 
 
+def test_two_words_that_nothing_reads_fail_a_page_that_has_no_others():
+    assert Check.TEXT_MISSING in failed(gate(encode([scan(["Ящики целы"], size=(4.5, 2))], "JPEG")))
+
+
 def test_a_profile_without_ocr_is_not_asked_for_text():
     result = gate(encode([PAGE], "JPEG"), renditions=("original",))
     assert (failed(result), notes(result), result.text) == ({}, {}, "")
