@@ -82,11 +82,15 @@ class Crop:
         return self.box.part(*along, *down)
 
     def with_accents(self) -> "Crop":
+        top, bottom = self._extent()
+        return replace(self, top=top, bottom=bottom)
+
+    def _extent(self) -> tuple[int, int]:
         """Takes in accents and tails that are too rare in the line to count towards its height."""
-        profile = np.count_nonzero(self.pixels < _INK, axis=1)
+        profile = _profile(self.pixels)
         above, below = profile[: self.top][::-1], profile[self.bottom :]
         up, down = (_overhang(rows[: self.tall * 2 // 5].tolist(), profile.max()) for rows in (above, below))
-        return replace(self, top=self.top - up, bottom=self.bottom + down)
+        return self.top - up, self.bottom + down
 
     def ribbon(self, height: int, fit: Fit) -> tuple[np.ndarray, np.ndarray]:
         """The line as a recogniser takes it, and the column of the crop that each of its columns shows.
@@ -94,7 +98,8 @@ class Crop:
         Reading costs by the column, so wide gaps are closed up and broad letters are squeezed.
         """
         margin = round(self.tall * fit.margin)
-        band = self.pixels[max(0, self.top - margin) : self.bottom + margin]
+        top, bottom = self._extent()
+        band = self.pixels[max(0, min(top, self.top - margin)) : max(bottom, self.bottom + margin)]
         columns = self._without_wide_gaps()
         natural = len(columns) * height / len(band)
         needed = max(self.strokes * fit.stroke, (len(runs(self.inked)) + 1) * fit.blot)
@@ -144,9 +149,14 @@ def _greys(pixels: np.ndarray, *shares: float) -> list[int]:
     return [int(counts.searchsorted(share * counts[-1])) for share in shares]
 
 
+def _profile(pixels: np.ndarray) -> np.ndarray:
+    """The ink in each row."""
+    return cv2.reduce((pixels < _INK).view(np.uint8), 1, cv2.REDUCE_SUM, dtype=cv2.CV_32S).ravel()
+
+
 def _band(pixels: np.ndarray) -> tuple[int, int]:
     """Out from the middle to where the ink stops, or is thinnest between this line and the next."""
-    profile = cv2.reduce((pixels < _INK).view(np.uint8), 1, cv2.REDUCE_SUM, dtype=cv2.CV_32S).ravel()
+    profile = _profile(pixels)
     top, bottom = _ROWS // 3 + 1, 2 * _ROWS // 3
     floored = np.maximum(profile, 0.02 * profile[top:bottom].max())
     return top - int(floored[:top][::-1].argmin()), bottom + int(floored[bottom:].argmin())

@@ -67,9 +67,9 @@ def _spans_lines(box: Box, marks: np.ndarray, points: np.ndarray) -> bool:
 
 
 def _with_small_print(page: Page, found: list[Box], suited: float, models: str) -> list[Box]:
-    """Searches again for print much smaller than the size that the first search `suited`."""
+    """Searches again for overlooked print, smaller than the size that the first search `suited`."""
     sound = [box for box in found if box.height > 1.5 * suited]
-    marks = page.marks[page.marks[:, 2:].min(1) < 0.6 * suited]
+    marks = page.marks[page.marks[:, 2:].min(1) < 0.85 * suited]
     marks = marks[~_covered(centres(marks), sound, 0.3)]
     if len(marks) == 0 or not _has_print(page, marks, sound, models):
         return found

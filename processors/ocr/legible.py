@@ -1,6 +1,6 @@
 """Parts what was read from what was only found."""
 
-import unicodedata
+import re
 from collections.abc import Iterator, Sequence
 from statistics import fmean
 
@@ -8,6 +8,8 @@ from scanledger.processors.ocr.crop import Crop
 from scanledger.processors.ocr.geometry import Box
 from scanledger.processors.ocr.words import Span
 
+_GREEK = re.compile("[\u0370-\u03ff]")
+_HAN = re.compile("[\u3000-\u9fff\uff00-\uffef]")
 _LEAST = 0.5
 _STROKES_A_LETTER = 3.2
 """Twice what print has. The recogniser passes over most letters of a script that it does not know."""
@@ -23,17 +25,21 @@ def legible(crop: Crop, words: Sequence[Span], han: bool) -> list[Span]:
         return []
     passed_over = not han and crop.strokes > max(_LEAST_STROKES, _STROKES_A_LETTER * len(confidences))
     failed = passed_over or (len(confidences) >= 8 and fmean(confidences) < 0.7)
-    least = 0.9 if failed else 0.8 if crop.contrast < _FAINT or len(confidences) == 1 else _LEAST
+    failed |= _is_greek("".join(word.text for word in words))
+    faint = crop.contrast < _FAINT
+    if failed:
+        return [word for word in words if word.confidence >= 0.9 and word.text.isascii() and not faint]
+    least = 0.8 if faint or len(confidences) == 1 else _LEAST
     return [word for word in words if word.confidence >= least and not _is_foreign(word.text, han)]
 
 
 def _is_foreign(text: str, han: bool) -> bool:
+    return _is_greek(text) or (not han and 2 * len(_HAN.findall(text)) > len(text))
+
+
+def _is_greek(text: str) -> bool:
     """A Greek letter or two is a symbol, as in a unit or a formula."""
-    if text.isascii():
-        return False
-    scripts = [unicodedata.name(letter, "?").split()[0] for letter in text if letter.isalpha()]
-    others = sum(script in ("CJK", "HIRAGANA", "KATAKANA") for script in scripts) * (not han)
-    return scripts.count("GREEK") > 2 or 2 * others > len(scripts)
+    return len(_GREEK.findall(text)) > max(2, len(text) / 5)
 
 
 def unread(lines: Sequence[tuple[Crop, Sequence[Span]]]) -> list[Box]:

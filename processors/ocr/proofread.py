@@ -8,11 +8,12 @@ import numpy as np
 
 from scanledger.processors.ocr.crop import Crop
 from scanledger.processors.ocr.decode import Letter
+from scanledger.processors.ocr.echoes import echoed
 from scanledger.processors.ocr.geometry import runs
 from scanledger.processors.ocr.recognise import Recogniser
 from scanledger.processors.ocr.words import Span, split
 
-_DOUBT = 0.85
+_DOUBT = 0.9
 
 
 def proofread(crops: Sequence[Crop], draft: Sequence[list[Letter]], careful: Recogniser) -> list[list[Span]]:
@@ -23,7 +24,7 @@ def proofread(crops: Sequence[Crop], draft: Sequence[list[Letter]], careful: Rec
         letters[i] = _mended(letters[i], again, left, right)
     for i in {i for i, _, _ in doubts}:
         lines[i] = split(crops[i], letters[i])
-    return lines
+    return echoed(lines)
 
 
 def _doubtful(crop: Crop, words: Sequence[Span]) -> Iterator[tuple[int, int]]:
@@ -37,6 +38,8 @@ def _doubtful(crop: Crop, words: Sequence[Span]) -> Iterator[tuple[int, int]]:
         if _is_doubtful(crop, word, edges[i], edges[i + 1]):
             context = len(word.letters) == 1
             doubted[max(0, i - context) : i + context + 1] = True
+        if i and word.letters[0].space < 0.6:
+            doubted[i - 1 : i + 1] = True
     yield from (
         (edges[first], edges[end]) for first, end in runs(doubted).tolist() if edges[first] < edges[end]
     )
@@ -44,6 +47,8 @@ def _doubtful(crop: Crop, words: Sequence[Span]) -> Iterator[tuple[int, int]]:
 
 def _is_doubtful(crop: Crop, word: Span, left: int, right: int) -> bool:
     if any(letter.confidence < _DOUBT or _may_have_accent(crop, letter) for letter in word.letters):
+        return True
+    if any(letter.space > 0.05 and letter.text.isalnum() for letter in word.letters[1:]):
         return True
     crowded = np.count_nonzero(crop.inked[left:right]) > (len(word.letters) + 0.5) * crop.tall
     beside = np.count_nonzero(crop.ink[:, left : word.left]) + np.count_nonzero(
@@ -71,12 +76,10 @@ def _may_have_accent(crop: Crop, letter: Letter) -> bool:
 
 def _mended(line: list[Letter], again: Sequence[Letter], left: int, right: int) -> list[Letter]:
     first = [letter for letter in line if left <= letter.column < right]
-    if (
-        len(first) >= len(again) > 0
-        and 2 * _doubt(first) < _doubt(again)
-        and all(x.text.isascii() for x in again)
-    ):
-        return line
+    if len(first) == len(again):  # Two opinions on a space are better than one.
+        again = [
+            new._replace(space=(new.space + old.space) / 2) for new, old in zip(again, first, strict=True)
+        ]
     placed = [letter._replace(column=letter.column + left) for letter in again]
     return [
         *(letter for letter in line if letter.column < left),
@@ -84,7 +87,3 @@ def _mended(line: list[Letter], again: Sequence[Letter], left: int, right: int) 
         *placed[1:],
         *(letter for letter in line if letter.column >= right),
     ]
-
-
-def _doubt(letters: Sequence[Letter]) -> float:
-    return sum(1 - letter.confidence for letter in letters)

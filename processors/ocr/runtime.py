@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from scanledger.processors.ocr.cpu import float_type
+
 # `import openvino` pulls in its model converter, which writes an id to ~/intel and sends it to an
 # analytics service. The runtime does without the converter when that import fails, so make it fail.
 sys.modules.setdefault("openvino.tools.ovc", None)  # type: ignore[arg-type]
@@ -25,7 +27,8 @@ def core() -> Any:
 def load(model: Any, **settings: Any) -> Any:
     """Compiles a model for this process, and gives the request that runs it."""
     single = {"INFERENCE_NUM_THREADS": 1, "NUM_STREAMS": 1, "ENABLE_CPU_PINNING": False}
-    return core().compile_model(model, "CPU", single | settings).create_infer_request()
+    settings = single | {"INFERENCE_PRECISION_HINT": float_type()} | settings
+    return core().compile_model(model, "CPU", settings).create_infer_request()
 
 
 def simplify(model: Any) -> None:
