@@ -12,7 +12,9 @@ from scanledger.projections.batch import decode_document
 from scanledger.projections.reads import Reads
 from scanledger.schemas import codec
 from scanledger.schemas.control import ControlEvent, ControlFact
-from scanledger.schemas.events import RULES, Event, Fact
+from scanledger.schemas.denial import Denied
+from scanledger.schemas.events import RULES, Abandoned, ErasureRequested, Event, Fact, HoldPlaced, Retrieved
+from scanledger.schemas.fold.plane import Control
 from scanledger.schemas.fold.records import stream_of
 from scanledger.schemas.fold.state import Document, Job
 from scanledger.schemas.fold.verdicts import Verdict
@@ -24,6 +26,7 @@ log = logging.getLogger(__name__)
 
 _CLOCK_TOLERANCE = 60
 _CLOCK_TRUSTED_FOR = 5
+_CLOSED = "The plane was restored, and stays closed until `scanledger audit reconcile --confirm`."
 
 
 def now() -> datetime:
@@ -56,6 +59,15 @@ class Decision(NamedTuple):
         return self.verdict is Verdict.APPLIED
 
 
+def key_of(event: Event | ControlEvent) -> str:
+    return event.job if isinstance(event, Event) and event.job else stream_of(event)
+
+
+def _is_spared(control: Control, prefix: str) -> bool:
+    """Whatever is abandoned is an upload, or lies within one."""
+    return "/".join([*prefix.split("/")[:3], ""]) in control.spared
+
+
 class Journal:
     def __init__(self, appender: Appender, reads: Reads, topics: Topics, partitions: int) -> None:
         self._appender, self._reads, self._topics, self._partitions = appender, reads, topics, partitions
@@ -63,11 +75,20 @@ class Journal:
 
     async def decide(self, event: Event) -> Decision:
         """An `Outage` means unknown: the event may yet take effect, so the caller must delete nothing."""
-        stream = stream_of(event)
+        stream, fact = stream_of(event), event.fact
+        if not isinstance(fact, HoldPlaced | ErasureRequested):
+            await self.require_open(waits=not isinstance(fact, Retrieved))
+        if isinstance(fact, Abandoned) and _is_spared(await self._reads.control(), fact.prefix):
+            return Decision(Verdict.REFERENCED, await self._reads.document(stream))
         verdict, state = await self._verdict(
             event, self._topics.events, partition_of(stream, self._partitions)
         )
         return Decision(verdict, decode_document(state))
+
+    async def require_open(self, *, waits: bool = True) -> None:
+        """A restored log may lack holds and erasures. Work waits as in an outage, and a read is refused."""
+        if (await self._reads.control()).closed:
+            raise Outage(_CLOSED) if waits else Denied(409, "not-reconciled", _CLOSED)
 
     async def insist(self, event: Event) -> Decision:
         """Sends the same event again for as long as an outage lasts."""
@@ -96,8 +117,7 @@ class Journal:
         self, event: Event | ControlEvent, topic: str, partition: int
     ) -> tuple[Verdict, bytes]:
         stream = stream_of(event)
-        key = event.job if isinstance(event, Event) and event.job else stream
-        appended = self._appender.append(topic, key, codec.encode(event), partition)
+        appended = self._appender.append(topic, key_of(event), codec.encode(event), partition)
         found = await self._reads.until(
             stream, lambda: self._reads.first_verdict(stream, event.id), TIMEOUT, appended
         )

@@ -91,6 +91,36 @@ class RecordSkipped(Value, frozen=True):
     """At which offset."""
 
 
+class SigningKeyRotated(Value, frozen=True):
+    """Checkpoints are signed by a new key, to which the old one has handed over."""
+
+    key: str
+    """The new public key."""
+
+
+class Restored(Value, frozen=True):
+    """The records before this one came from an export. The plane is closed until it is reconciled."""
+
+    origin: str
+    """The name under which the log is sealed from now on."""
+    checkpoint: str
+    """The export's last checkpoint, as a signed note."""
+
+
+class Spared(Value, frozen=True):
+    """The store has uploads that a restored log lacks. They may have been accepted, so they are no orphans."""
+
+    uploads: tuple[str, ...]
+    """Their prefixes."""
+
+
+class Reconciled(Value, frozen=True):
+    """An operator compared the restored log with the store, and opened the plane."""
+
+    origin: str
+    """Which restore."""
+
+
 ControlFact = (
     TenantAdded
     | TenantRegionsChanged
@@ -100,6 +130,10 @@ ControlFact = (
     | Defined
     | MasterKeyRotated
     | RecordSkipped
+    | SigningKeyRotated
+    | Restored
+    | Spared
+    | Reconciled
 )
 
 

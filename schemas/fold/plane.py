@@ -29,6 +29,11 @@ class Control(Value, frozen=True):
     paused: frozenset[str] = frozenset()
     seen: frozenset[str] = frozenset()
     records: int = 0
+    restored: control.Restored | None = None
+    """The last restore."""
+    closed: bool = False
+    """It has not been reconciled with the store."""
+    spared: frozenset[str] = frozenset()
 
     def versions(self, what: Definable, name: str) -> tuple[str, ...]:
         return self.definitions.get(f"{what}/{name}", ())
@@ -92,8 +97,16 @@ def _applied(state: Control, fact: control.ControlFact) -> Control:
             require(versions[-1:] != (fact.definition,), Verdict.DUPLICATE)
             defined = {f"{fact.what}/{fact.name}": (*versions, fact.definition)}
             return replace(state, definitions=state.definitions | defined)
-        case control.MasterKeyRotated():
+        case control.MasterKeyRotated() | control.SigningKeyRotated():
             return state
+        case control.Restored():
+            return replace(state, restored=fact, closed=True)
+        case control.Spared():
+            return replace(state, spared=state.spared.union(fact.uploads))
+        case control.Reconciled():
+            require(state.restored and state.restored.origin == fact.origin, Verdict.UNKNOWN)
+            require(state.closed, Verdict.DUPLICATE)
+            return replace(state, closed=False)
         case control.RecordSkipped():
             place = f"{fact.topic}/{fact.partition}"
             before = state.skipped.get(place, Skipped())

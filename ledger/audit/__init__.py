@@ -1,0 +1,1 @@
+"""The sealed audit trail. `docs/auditors.md` gives its formats."""

@@ -1,0 +1,174 @@
+"""Verifies an export, with nothing but its folder and a public key."""
+
+import gc
+import hashlib
+import multiprocessing
+import os
+import tempfile
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from scanledger.ledger.audit.checkpoints import Checkpoint, leaf_of, name_of, open_signed
+from scanledger.ledger.audit.comparing import first_miss, pinpoint
+from scanledger.ledger.audit.folder import ARTIFACTS, Folder, leaves_file
+from scanledger.ledger.audit.merkle import is_included
+from scanledger.ledger.audit.notes import PublicKey, Unproven
+from scanledger.ledger.audit.replayer import Replayer
+from scanledger.schemas.audit import Breach, Manifest, Verification
+from scanledger.services import SetupError
+
+_WORTH_PROCESSES = 20_000
+_MOST_PROCESSES = 6  # each takes some 50 MB
+
+
+class _Result(NamedTuple):
+    breach: Breach | None
+    records: int
+    digests: dict[str, dict[str, str | None]]
+
+
+@dataclass
+class _Partition:
+    folder: Folder
+    manifest: Manifest
+    checkpoints: list[Checkpoint]
+    """The export's own comes last."""
+    jobs: frozenset[str]
+    number: int
+    records: int = 0
+    misjudged: Breach | None = None
+
+    def verify(self) -> _Result:
+        with tempfile.TemporaryFile() as scratch:
+            replayer = Replayer(
+                self.number, self.checkpoints[-1].partitions, self.manifest, self.jobs, scratch
+            )
+            try:
+                breach = self._limited(replayer) if self.manifest.tenant else self._whole(replayer)
+            except Unproven as error:
+                breach = Breach("unreadable", str(error), name_of(self.number), self.records)
+        return _Result(breach, self.records, replayer.digests)
+
+    def _whole(self, replayer: Replayer) -> Breach | None:
+        leaves, name = self._replayed(replayer), name_of(self.number)
+        miss = first_miss(self.number, leaves, self.checkpoints)
+        if not miss and next(leaves, None):
+            miss = Breach("inserted", "It lies beyond the last checkpoint.", name, self.records - 1)
+        if miss:
+            listed = lambda: self.folder.leaves(self.number)  # noqa: E731
+            return pinpoint(self.number, self._leaves, listed, self.checkpoints[-1]) or miss
+        return self.misjudged
+
+    def _replayed(self, replayer: Replayer) -> Iterator[bytes]:
+        """Broken seals explain whatever else is wrong, so other faults only wait in `misjudged`."""
+        listed = self.folder.leaves(self.number)
+        for entry in self.folder.entries(self.number):
+            leaf = leaf_of(entry.number, entry.verdict, entry.record)
+            if not self.misjudged:
+                if entry.ordinal != self.records or entry.proof:
+                    self.misjudged = self._changed("Its ordinal or proof is not as exported.")
+                elif leaf != next(listed, None):
+                    self.misjudged = self._changed(f"Its hash in {leaves_file(self.number)} is wrong.")
+                else:
+                    self.misjudged = replayer.judge(entry)
+            self.records += 1
+            yield leaf
+        if not self.misjudged and next(listed, None):
+            self.misjudged = self._changed(f"{leaves_file(self.number)} has hashes of no record.")
+
+    def _changed(self, detail: str) -> Breach:
+        return Breach("changed", detail, name_of(self.number), self.records)
+
+    def _leaves(self) -> Iterator[bytes]:
+        return (leaf_of(e.number, e.verdict, e.record) for e in self.folder.entries(self.number))
+
+    def _limited(self, replayer: Replayer) -> Breach | None:
+        head, last = self.checkpoints[-1].heads[self.number], -1
+        for entry in self.folder.entries(self.number):
+            if not is_included(
+                leaf_of(entry.number, entry.verdict, entry.record), entry.ordinal, *head, entry.proof
+            ):
+                return replayer.breach("changed", "It is not the record that was sealed here.", entry)
+            if entry.ordinal <= last:
+                return replayer.breach("moved", f"It comes after record {last}.", entry)
+            self.misjudged = self.misjudged or replayer.judge(entry)
+            last, self.records = entry.ordinal, self.records + 1
+        return self.misjudged
+
+
+def verify(path: Path, key: PublicKey, earlier: Sequence[str] = ()) -> Verification:
+    """`earlier` are checkpoints that the caller kept."""
+    folder = Folder(path)
+    try:
+        manifest = folder.manifest()
+        checkpoint, keys = open_signed(manifest, key)
+        if manifest.tenant and earlier:
+            raise SetupError(
+                "Only a whole export can be held against an earlier checkpoint. Use `audit checkpoint --since`."
+            )
+        notes = [] if manifest.tenant else [*earlier, *folder.checkpoints()]
+        checkpoints = [*opened(notes, keys, checkpoint), checkpoint]
+    except Unproven as error:
+        return Verification(False, (Breach("unproven", str(error)),))
+    jobs = frozenset(job.name for job in (path / ARTIFACTS).glob("*"))
+    results = _each([_Partition(folder, manifest, checkpoints, jobs, number) for number in checkpoint.heads])
+    records, breaches = sum(result.records for result in results), [r.breach for r in results if r.breach]
+    if not breaches and records != manifest.records:
+        breaches.append(
+            Breach("removed", f"{manifest.records} records were exported, and {records} are here.")
+        )
+    matched, unmatched = (0, []) if breaches else _artifacts(path, results)
+    return verification(checkpoint, [*breaches, *unmatched], records, _limit_of(manifest), matched)
+
+
+def opened(notes: Sequence[str], keys: Sequence[PublicKey], last: Checkpoint) -> list[Checkpoint]:
+    checkpoints = [Checkpoint.open(note, keys) for note in notes]
+    if any(checkpoint.partitions != last.partitions for checkpoint in checkpoints):
+        raise Unproven("An earlier checkpoint is of a log with other partitions.")
+    return checkpoints
+
+
+def verification(
+    checkpoint: Checkpoint, breaches: list[Breach], records: int, limit: str | None = None, artifacts: int = 0
+) -> Verification:
+    origin, time, cites, _ = checkpoint
+    return Verification(not breaches, tuple(breaches), records, origin, time, cites, limit, artifacts)
+
+
+def _each(partitions: list[_Partition]) -> list[_Result]:
+    processes = min(len(os.sched_getaffinity(0)), _MOST_PROCESSES)
+    if processes == 1 or partitions[0].manifest.records < _WORTH_PROCESSES:
+        return [partition.verify() for partition in partitions]
+    # The fold makes no cycles, so the collector would only cost time.
+    with ProcessPoolExecutor(processes, multiprocessing.get_context("spawn"), gc.disable) as pool:
+        return list(pool.map(_Partition.verify, partitions))
+
+
+def _artifacts(path: Path, results: list[_Result]) -> tuple[int, list[Breach]]:
+    digests = {job: kinds for result in results for job, kinds in result.digests.items()}
+    found = sorted(file for file in (path / ARTIFACTS).glob("*/*") if file.stem in ("source", "pdf"))
+    wrong = [
+        Breach("artifact", f"{file.relative_to(path)} does not have the digest that is on the log.")
+        for file in found
+        if sha256_of(file) != digests.get(file.parent.name, {}).get(file.stem)
+    ]
+    return len(found) - len(wrong), wrong
+
+
+def sha256_of(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _limit_of(manifest: Manifest) -> str | None:
+    if not manifest.tenant:
+        return None
+    named = (
+        f"document {manifest.tenant}/{manifest.document}"
+        if manifest.document
+        else f"tenant {manifest.tenant}"
+    )
+    return f"{named}, profiles {', '.join(manifest.profiles)}" if manifest.profiles else named

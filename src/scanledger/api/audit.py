@@ -1,0 +1,141 @@
+"""What auditors ask for: checkpoints, proofs, exports, past states and reports."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from datetime import UTC, datetime
+from typing import Annotated, Literal
+
+import msgspec
+from fastapi import APIRouter, Query, Response
+from fastapi.responses import PlainTextResponse, StreamingResponse
+from pydantic import AfterValidator, Field
+
+from scanledger.api.common import Call, Code, ForTenant, JobPath, Strict, answer, answers, needs
+from scanledger.ledger.audit.export import Limit, export
+from scanledger.ledger.audit.issuing import growth_since, receipt_for
+from scanledger.ledger.audit.seals import seal_covering
+from scanledger.ledger.audit.spreadsheet import csv_of
+from scanledger.ledger.sight import find_document, find_job, require_whole, tenant_for
+from scanledger.projections.audit_report import report, status_at
+from scanledger.schemas.audit import Growth, Receipt, ReportRow
+from scanledger.schemas.denial import Denied, not_found
+from scanledger.schemas.scopes import Scope
+from scanledger.schemas.views import Status
+
+router = APIRouter(tags=["audit"])
+
+Auditor = Annotated[Call, needs(Scope.AUDIT)]
+Anyone = Annotated[Call, needs()]
+Time = Annotated[
+    datetime,
+    AfterValidator(lambda time: time if time.tzinfo else time.replace(tzinfo=UTC)),
+    Field(description="ISO 8601. Without a zone, UTC."),
+]
+_FIRST_SEAL = 5
+
+
+class Moment(Strict):
+    time: Time
+
+
+class Sizes(Strict):
+    size: Annotated[
+        list[Annotated[int, Field(ge=0)]], Field(description="Of each tree of a kept checkpoint.")
+    ]
+
+
+class Extent(ForTenant):
+    document: Code | None = None
+
+
+class Period(ForTenant):
+    since: Time = datetime(1970, 1, 1, tzinfo=UTC)
+    until: Time | None = None
+    format: Literal["json", "csv"] = "json"
+
+
+@router.get("/v1/audit/checkpoint", response_class=PlainTextResponse)
+async def checkpoint(call: Anyone) -> Response:
+    """The newest, as a signed note. Keep it: no log that lacks what it covers will verify against it."""
+    seal = await asyncio.to_thread(seal_covering, call.plane.site, {}, _FIRST_SEAL)
+    return PlainTextResponse(seal.checkpoint)
+
+
+@router.get("/v1/audit/consistency", responses=answers(Growth))
+async def consistency(query: Annotated[Sizes, Query()], call: Anyone) -> Response:
+    """The newest checkpoint, with proof that each tree only grew from the given size."""
+    seal = await asyncio.to_thread(seal_covering, call.plane.site, {}, _FIRST_SEAL)
+    return answer(await asyncio.to_thread(growth_since, call.plane.site, seal, query.size))
+
+
+@router.get("/v1/jobs/{job}/receipt", responses=answers(Receipt))
+async def receipt(job: JobPath, call: Annotated[Call, needs(Scope.AUDIT, Scope.OBSERVE)]) -> Response:
+    """Offline proof that the job's PDF came from its source, by whom and when."""
+    found = await find_job(call.plane, call.caller, job)
+    return answer(await asyncio.to_thread(receipt_for, call.plane.site, found.job))
+
+
+@router.get("/v1/jobs/{job}/at", responses=answers(Status))
+async def past_status(
+    job: JobPath,
+    query: Annotated[Moment, Query()],
+    call: Annotated[Call, needs(Scope.OBSERVE, Scope.AUDIT, Scope.REVIEW)],
+) -> Response:
+    found = await find_job(call.plane, call.caller, job)
+    if status := status_at(job, await call.plane.reads.history(found.job.stream), query.time):
+        return answer(status)
+    raise Denied(404, "not-yet", f"The job was only accepted at {found.job.accepted.time.isoformat()}.")
+
+
+@router.get(
+    "/v1/audit/export", response_class=Response, responses={200: {"content": {"application/zip": {}}}}
+)
+async def exported(query: Annotated[Extent, Query()], call: Auditor) -> Response:
+    """A tenant's token gets that tenant's records only."""
+    chunks = export(call.plane.site, await _limit(call, query))
+    await asyncio.to_thread(next, chunks)
+    return StreamingResponse(chunks, media_type="application/zip")
+
+
+async def _limit(call: Call, query: Extent) -> Limit:
+    caller = call.caller
+    if not (caller.tenant or caller.profiles or query.tenant or query.document):
+        return Limit()
+    if query.document:
+        require_whole(caller, await find_document(call.plane, caller, query.tenant, query.document))
+    return Limit(await _tenant(call, query), query.document, caller.profiles)
+
+
+async def _tenant(call: Call, query: ForTenant) -> str:
+    tenant = tenant_for(call.caller, query.tenant)
+    if tenant not in (await call.plane.reads.control()).tenants:
+        raise not_found("tenant")
+    return tenant
+
+
+@router.get("/v1/audit/report", responses=answers(list[ReportRow]))
+async def reported(query: Annotated[Period, Query()], call: Auditor) -> Response:
+    """A row for each job that has a record from `since` up to `until`, as the job stood at the end."""
+    until = query.until or datetime.now(UTC)
+    if until <= query.since:
+        raise Denied(422, "invalid-request", "until: the period ends before it begins.", field="until")
+    pages = report(call.plane.reads, await _tenant(call, query), call.caller.profiles, query.since, until)
+    if query.format == "csv":
+        return StreamingResponse(_csv(pages), media_type="text/csv")
+    return StreamingResponse(_json(pages), media_type="application/json")
+
+
+async def _csv(pages: AsyncIterator[list[ReportRow]]) -> AsyncIterator[bytes]:
+    yield csv_of([ReportRow.__struct_fields__])
+    async for page in pages:
+        yield csv_of(map(msgspec.structs.astuple, page))
+
+
+async def _json(pages: AsyncIterator[list[ReportRow]]) -> AsyncIterator[bytes]:
+    yield b"["
+    separator = b""
+    async for page in pages:
+        if page:
+            yield separator + b",".join(map(msgspec.json.encode, page))
+            separator = b","
+    yield b"]\n"

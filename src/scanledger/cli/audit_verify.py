@@ -1,0 +1,120 @@
+"""`audit verify`. With a folder and a key it needs no home, setting or service."""
+
+from argparse import Namespace
+from pathlib import Path
+
+import msgspec
+
+from scanledger.cli.output import plain, print_facts, print_json
+from scanledger.home import Home
+from scanledger.ledger.audit import verify as exports
+from scanledger.ledger.audit.checkpoints import Checkpoint
+from scanledger.ledger.audit.notes import PublicKey, Unproven
+from scanledger.ledger.audit.receipts import check_receipt
+from scanledger.ledger.audit.signing import KeyFiles
+from scanledger.schemas.audit import Breach, Provenance, Receipt, Verification
+from scanledger.services import SetupError
+
+
+def _text(path: Path) -> str:
+    return path.read_text(encoding="utf-8-sig", errors="replace")
+
+
+def own_key_file() -> Path:
+    home = Home.load()
+    return KeyFiles(home.path / Path(home.settings.custody.master_key).expanduser()).public
+
+
+def trusted_key(given: str | None) -> PublicKey:
+    """Never the export's own word for it."""
+    path = Path(given) if given else own_key_file()
+    if not given and not path.exists():
+        raise SetupError(f"There is no public key in {path}. Name the one that you trust with --key.")
+    try:
+        return PublicKey.parse(_text(path) if path.exists() else given or "")
+    except Unproven:
+        raise SetupError(
+            f"{plain(path)} is no public key of the form NAME+ID+KEY, nor a file of one."
+        ) from None
+
+
+def kept_checkpoint(path: Path) -> str:
+    note = _text(path).strip() + "\n"
+    try:
+        Checkpoint.parse(note)
+    except Unproven:
+        raise SetupError(f"{plain(path)} is not a checkpoint as `audit checkpoint` prints it.") from None
+    return note
+
+
+def verify(arguments: Namespace) -> int:
+    key, path = trusted_key(arguments.key), arguments.path
+    earlier = [kept_checkpoint(file) for file in arguments.since]
+    if path and not path.is_dir():
+        if earlier:
+            raise SetupError("A receipt cannot be held against an earlier checkpoint; leave out --since.")
+        return _verify_receipt(arguments, key)
+    if arguments.source or arguments.pdf:
+        raise SetupError("--source and --pdf go with a receipt.")
+    if path:
+        return show(exports.verify(path, key, earlier), arguments)
+    from scanledger.cli.operate import operator_home
+    from scanledger.ledger.audit.live import verify_live
+
+    return show(verify_live(operator_home().site(), key, earlier), arguments)
+
+
+def show(result: Verification, arguments: Namespace) -> int:
+    if arguments.json:
+        print_json(result)
+    elif result.ok:
+        print(f"Verified {result.records:,} records.")
+        print_facts(
+            {
+                "origin": result.origin,
+                "sealed": f"{plain(result.sealed)} UTC",
+                "restored from": result.cites,
+                "limited to": result.limited_to,
+                "sources and PDFs": result.artifacts or None,
+            }
+        )
+    else:
+        for breach in result.breaches:
+            first = "from record" if breach.kind == "rewritten" else "record"
+            place = f"partition {breach.partition}, {first} {breach.ordinal}: " if breach.partition else ""
+            print(plain(f"FAILED  {place}{breach.kind}. {breach.detail}"))
+    return int(not result.ok)
+
+
+def _verify_receipt(arguments: Namespace, key: PublicKey) -> int:
+    try:
+        proven = check_receipt(msgspec.json.decode(_text(arguments.path), type=Receipt), key)
+        for file, digest in ((arguments.source, proven.source_sha256), (arguments.pdf, proven.output_sha256)):
+            if file and exports.sha256_of(file) != digest:
+                raise Unproven(f"{file} is not the file that the receipt is for.")
+    except msgspec.DecodeError:
+        raise SetupError(
+            f"{plain(arguments.path)} is neither a receipt nor the folder of an export."
+        ) from None
+    except Unproven as error:
+        return show(Verification(False, (Breach("unproven", str(error)),)), arguments)
+    print_json({"ok": True, **msgspec.structs.asdict(proven)}) if arguments.json else _print_provenance(
+        proven
+    )
+    return 0
+
+
+def _print_provenance(proven: Provenance) -> None:
+    print("The receipt is sound.")
+    print_facts(
+        {
+            "job": proven.job,
+            "document": f"{proven.tenant}/{proven.document}, revision {proven.revision}",
+            "source": proven.source_sha256,
+            "accepted": f"{plain(proven.accepted.time)} UTC from {proven.accepted.principal}",
+            "pdf": proven.output_sha256,
+            "promoted": f"{plain(proven.promoted.time)} UTC by {proven.promoted.principal}",
+            "waived": proven.waiver and ", ".join(proven.waiver.checks),
+            "sealed": f"{plain(proven.sealed)} UTC as {proven.origin}",
+        }
+    )
