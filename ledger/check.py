@@ -17,6 +17,7 @@ from scanledger.ledger.store import Missing, Stored
 from scanledger.ledger.vault import Box
 from scanledger.schemas.artifacts import Artifact, Kind
 from scanledger.schemas.base import Value
+from scanledger.schemas.events import Link
 from scanledger.schemas.fold import retention
 from scanledger.schemas.fold.state import GONE, Copy, Disposition, Document, Job, State
 from scanledger.services import SetupError
@@ -126,7 +127,8 @@ class Checker:
             erase_at = max(erase_at, job.erasure.requested.time)
         if job.state is State.ERASED or (document.holds and job.state is not State.ERASING):
             return []
-        whole = erase_at is not None and erase_at <= cutoff
+        # An erasure that waits for a bundle is reported there, if it is late.
+        whole = erase_at is not None and erase_at <= cutoff and not job.bundles_at(Link.ASKED)
         return [
             self._fault("overdue", job, copy.artifact)
             for copy in job.copies.values()
@@ -159,7 +161,7 @@ def _measured(job: Job) -> list[Artifact]:
 
 def _unchecked(copy: Copy) -> bool:
     """Waiting for disposal, and needed by nothing. It may be the damaged one that was replaced."""
-    return copy.artifact.kind is Kind.LEFTOVER or copy.superseded
+    return copy.artifact.kind in (Kind.LEFTOVER, Kind.INBOX) or copy.superseded
 
 
 def _in_flux(job: Job) -> Iterator[str]:

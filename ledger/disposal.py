@@ -2,16 +2,18 @@
 
 import asyncio
 import logging
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from datetime import timedelta
 
 from scanledger.ledger.backoff import backoff
 from scanledger.ledger.journal import Subject, claim, now
+from scanledger.ledger.lineage import erase_bundles, tell_sources
 from scanledger.ledger.plane import Plane
 from scanledger.ledger.store import StoreRefused
 from scanledger.schemas import events
-from scanledger.schemas.artifacts import PREVIEWS
+from scanledger.schemas.artifacts import PREVIEWS, Artifact
+from scanledger.schemas.events import Link
 from scanledger.schemas.fold import retention
 from scanledger.schemas.fold.state import Copy, Job, State
 
@@ -36,12 +38,16 @@ class Disposer:
             log.error("Nothing is deleted while this machine's clock and the broker's disagree.")
             return
         document, job = found
-        erase_at = None if document.holds else retention.erasure_due(job)
-        if job.state is State.ERASING or (erase_at and erase_at <= now()):
-            await self._erase(job)
-        else:
-            expired = [] if document.holds else retention.expired(job, now())
+        erase_at = retention.next_erasure_step(document, job)
+        if erase_at is None or erase_at > now():
+            expired = [
+                copy for copy in retention.expired(job, now()) if not retention.is_held(document, copy)
+            ]
             await self._delete(job, [*retention.half_deleted(job), *expired], "expired", early=False)
+        elif job.erasure and job.state is not State.ERASING and job.bundles_at(Link.REGISTERED):
+            await erase_bundles(self.plane, job, self.principal)
+        else:
+            await self._erase(job)
 
     async def drop_previews(self, job: Job) -> list[Copy]:
         """Frees the space of previews, which can be made again. Says which ones went."""
@@ -51,39 +57,43 @@ class Disposer:
 
     async def _erase(self, job: Job) -> None:
         reason = job.erasure.requested.reason if job.erasure else "retention-expired"
-        erased = lambda: events.Erased(now() + timedelta(days=self.key_backup_days))  # noqa: E731
-        await self._carry_out(
-            job, reason, events.ErasureBegun(), lambda: destroy_all(self.plane, job.prefix), erased
-        )
+
+        async def destroy() -> events.Fact:
+            await asyncio.to_thread(destroy_all, self.plane, job.prefix)
+            await self._destroy([job.admission.inbox] if job.admission.inbox else [])
+            await tell_sources(self.plane, job, self.principal, reason)
+            return events.Erased(now() + timedelta(days=self.key_backup_days))
+
+        await self._carry_out(job, reason, events.ErasureBegun(), destroy)
 
     async def _delete(self, job: Job, copies: list[Copy], reason: str, *, early: bool) -> bool:
-        keys, bucket = tuple(copy.artifact.key for copy in copies), self.plane.site.buckets.documents
-        begun = events.DisposalBegun(keys, early)
-        return await self._carry_out(
-            job, reason, begun, lambda: self.plane.store.destroy(bucket, *keys), lambda: events.Disposed(keys)
-        )
+        keys = tuple(copy.artifact.key for copy in copies)
+
+        async def destroy() -> events.Fact:
+            await self._destroy([copy.artifact for copy in copies])
+            return events.Disposed(keys)
+
+        return await self._carry_out(job, reason, events.DisposalBegun(keys, early), destroy)
+
+    async def _destroy(self, artifacts: list[Artifact]) -> None:
+        bucket_of = self.plane.site.buckets.of
+        for bucket in {bucket_of(artifact.kind) for artifact in artifacts}:
+            keys = [artifact.key for artifact in artifacts if bucket_of(artifact.kind) == bucket]
+            await asyncio.to_thread(self.plane.store.destroy, bucket, *keys)
 
     async def _carry_out(
-        self,
-        job: Job,
-        reason: str,
-        begun: events.Fact,
-        destroy: Callable[[], None],
-        done: Callable[[], events.Fact],
+        self, job: Job, reason: str, begun: events.Fact, destroy: Callable[[], Awaitable[events.Fact]]
     ) -> bool:
         journal, subject = self.plane.journal, Subject.of(job)
         if not (await journal.decide(claim(subject, begun, self.principal, reason))).applied:
             return False
         try:
-            await asyncio.to_thread(destroy)
+            ended = await destroy()
         except StoreRefused as refusal:
             retry_at = now() + backoff(job.stall.count + 1 if job.stall else 1, 2, _LONGEST_STALL)
-            await journal.decide(
-                claim(subject, events.DisposalFailed(str(refusal), retry_at), self.principal, reason)
-            )
-            return False
-        await journal.decide(claim(subject, done(), self.principal, reason))
-        return True
+            ended = events.DisposalFailed(str(refusal), retry_at)
+        await journal.decide(claim(subject, ended, self.principal, reason))
+        return not isinstance(ended, events.DisposalFailed)
 
 
 def destroy_all(plane: Plane, prefix: str) -> None:

@@ -23,10 +23,17 @@ class Delivery(NamedTuple):
 
 
 async def retrieve(
-    plane: Plane, caller: Granted, job: Job, kind: Kind, number: int, *, evaluation: bool
+    plane: Plane,
+    caller: Granted,
+    job: Job,
+    kind: Kind,
+    number: int,
+    *,
+    evaluation: bool = False,
+    reason: str = "requested",
 ) -> Delivery:
     event = claim(
-        Subject.of(job), Retrieved(kind, number, caller.scopes, evaluation), caller.principal, "requested"
+        Subject.of(job), Retrieved(kind, number, caller.scopes, evaluation), caller.principal, reason
     )
     verdict, document = await plane.journal.decide(event)
     job = document.jobs[job.id]

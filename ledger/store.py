@@ -101,11 +101,17 @@ class Store:
                     last = found.object_name
                     yield Stored(last, found.size or 0, found.last_modified.timestamp())
 
-    def destroy(self, bucket: str, *prefixes: str) -> None:
-        """Returns only after a listing has shown that no version or unfinished upload is left."""
+    def destroy(self, bucket: str, *prefixes: str, exactly: bool = False) -> None:
+        """Returns only after a listing has shown that no version or unfinished upload is left.
+
+        With `exactly`, the prefixes are whole keys, and longer ones stay.
+        """
         with _translated():
             for _ in range(_PASSES):
-                versions = [version for prefix in prefixes for version in self._versions(bucket, prefix)]
+                found = (
+                    (prefix, version) for prefix in prefixes for version in self._versions(bucket, prefix)
+                )
+                versions = [version for prefix, version in found if not exactly or version.name == prefix]
                 uploads = [upload for upload in self._unfinished(bucket) if upload[0].startswith(prefixes)]
                 if not versions and not uploads:
                     return

@@ -9,10 +9,12 @@ import logging
 from collections import defaultdict, deque
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager, suppress
-from typing import Any, Generic, TypeVar
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import faust
-from faust.types import TP, EventT
+from faust.types import TP, EventT, Message
 
 from scanledger.ledger.plane import Plane, Site
 from scanledger.log.faust_credentials import faust_credentials
@@ -20,10 +22,13 @@ from scanledger.processors.child import whereabouts
 from scanledger.schemas import codec
 from scanledger.schemas.base import Value
 from scanledger.schemas.control import RecordSkipped
-from scanledger.services import Outage
+from scanledger.schemas.messages import Task
+from scanledger.schemas.topics import Stage
+from scanledger.services import Outage, SetupError
 
 log = logging.getLogger(__name__)
 
+T = TypeVar("T")
 R = TypeVar("R", bound=Value)
 
 _SESSION_SECONDS = 9
@@ -32,10 +37,10 @@ _DRAIN_SECONDS = 5
 _TRIES_AFTER_A_BUG = 3
 
 
-def _app(site: Site, name: str) -> faust.App:
+def _app(site: Site, group: str) -> faust.App:
     """One for each stage, since a full queue would block an app's other agents."""
     return faust.App(
-        site.topics.named(name),
+        group,
         broker=[f"kafka://{server.strip()}" for server in site.kafka.servers.split(",")],
         broker_credentials=faust_credentials(site.kafka),
         broker_session_timeout=_SESSION_SECONDS,
@@ -60,22 +65,31 @@ def _app(site: Site, name: str) -> faust.App:
     )
 
 
+class Arrival(NamedTuple, Generic[R]):
+    record: R | None
+    """None if it cannot be decoded."""
+    key: bytes | None
+    partition: int
+    offset: int
+    time: float
+
+
+@dataclass
 class Agent(Generic[R]):
-    def __init__(
-        self,
-        plane: Plane,
-        name: str,
-        principal: str,
-        record: type[R],
-        handle: Callable[[R], Awaitable[None]],
-        concurrency: int,
-    ) -> None:
-        self._plane, self._principal, self._record, self._handle = plane, principal, record, handle
-        self._room = asyncio.Semaphore(concurrency)
+    plane: Plane
+    principal: str
+    topic: str
+    group: str
+    decode: Callable[[bytes], Awaitable[R]]
+    handle: Callable[[Arrival[R]], Awaitable[None]]
+    concurrency: int
+
+    def __post_init__(self) -> None:
+        self._room = asyncio.Semaphore(self.concurrency)
         self._started: defaultdict[TP, deque[tuple[EventT[Any], asyncio.Task[None]]]] = defaultdict(deque)
         self._draining = False
-        self.app = _app(plane.site, name)
-        self.app.agent(self.app.topic(plane.site.topics.named(name)), name=name)(self._consume)
+        self.app = _app(self.plane.site, self.group)
+        self.app.agent(self.app.topic(self.topic), name=self.group)(self._consume)
 
     async def drain(self) -> None:
         """Gives started records a moment to finish. What is cut off stays unacked."""
@@ -89,50 +103,63 @@ class Agent(Generic[R]):
     async def _consume(self, stream: Any) -> None:
         async for event in stream.noack().events():
             message = event.message
-            try:
-                record = codec.decode(message.value or b"", self._record)
-            except codec.Undecodable:
-                # In line, so that the notes reach the control log in the order of their offsets.
-                await self._to_the_end(lambda: self._note(message.topic, message.partition, message.offset))  # noqa: B023
-                record = None
+            # In line, so that notes of bad records reach the control log in the order of their offsets.
+            record = await _to_the_end(partial(self._decoded, message))
             await self._room.acquire()
-            if self._draining:
-                continue
-            task = asyncio.create_task(self._process(record))
-            self._started[message.tp].append((event, task))
-            task.add_done_callback(lambda _, place=message.tp: self._ack_finished(place))  # type: ignore[misc]
+            if not self._draining:
+                arrival = Arrival(record, message.key, message.partition, message.offset, message.timestamp)
+                task = asyncio.create_task(self._process(arrival))
+                self._started[message.tp].append((event, task))
+                task.add_done_callback(partial(self._ack_finished, message.tp))
 
-    async def _process(self, record: R | None) -> None:
+    async def _decoded(self, message: Message) -> R | None:
         try:
-            if record is not None:
-                await self._to_the_end(lambda: self._handle(record))
+            return await self.decode(message.value or b"")
+        except codec.Undecodable:
+            place = (message.topic, message.partition, message.offset)
+            log.warning("Skipped an undecodable record at %s, partition %d, offset %d", *place)
+            await self.plane.journal.govern(RecordSkipped(*place), self.principal, "undecodable")
+            return None
+
+    async def _process(self, arrival: Arrival[R]) -> None:
+        try:
+            await _to_the_end(partial(self.handle, arrival))
         finally:
             self._room.release()
 
-    def _ack_finished(self, place: TP) -> None:
+    def _ack_finished(self, place: TP, _: object) -> None:
         started = self._started[place]
         while started and started[0][1].done() and not started[0][1].cancelled():
             started.popleft()[0].ack()
 
-    async def _note(self, topic: str, partition: int, offset: int) -> None:
-        log.warning("Skipped an undecodable record at %s, partition %d, offset %d", topic, partition, offset)
-        await self._plane.journal.govern(
-            RecordSkipped(topic, partition, offset), self._principal, "undecodable"
-        )
 
-    async def _to_the_end(self, work: Callable[[], Awaitable[None]]) -> None:
-        """Waits out any outage. A bug gets a few tries; the dispatcher then sends the task again later."""
-        tries = _TRIES_AFTER_A_BUG
-        while tries:
-            try:
-                return await work()
-            except Outage as outage:
-                log.warning("An agent waits: %s", outage)
-            except Exception as error:
-                log.error("An agent failed: %s", whereabouts(error))
-                tries -= 1
-            await asyncio.sleep(1)
-        return None
+def task_agent(
+    plane: Plane, stage: Stage, principal: str, handle: Callable[[Task], Awaitable[None]], concurrency: int
+) -> Agent[Task]:
+    async def decode(data: bytes) -> Task:
+        return codec.decode(data, Task)
+
+    async def arrived(arrival: Arrival[Task]) -> None:
+        if arrival.record:
+            await handle(arrival.record)
+
+    topic = plane.site.topics.named(stage)
+    return Agent(plane, principal, topic, topic, decode, arrived, concurrency)
+
+
+async def _to_the_end(work: Callable[[], Awaitable[T]]) -> T | None:
+    """Waits out any outage. A bug gets a few tries; the dispatcher then sends the task again later."""
+    tries = _TRIES_AFTER_A_BUG
+    while tries:
+        try:
+            return await work()
+        except (Outage, SetupError) as outage:
+            log.warning("An agent waits: %s", outage)
+        except Exception as error:
+            log.error("An agent failed: %s", whereabouts(error))
+            tries -= 1
+        await asyncio.sleep(1)
+    return None
 
 
 @asynccontextmanager

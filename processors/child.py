@@ -42,7 +42,9 @@ def _perform(call: Call, descriptors: list[int]) -> Reply:
             files = [stack.enter_context(open(descriptor, "r+b")) for descriptor in descriptors]  # noqa: PTH123
             step = pkgutil.resolve_name(call.step)
             *_, request = inspect.signature(step, eval_str=True).parameters.values()
-            result = step(*files, msgspec.msgpack.decode(call.request, type=request.annotation))
+            result = step(
+                *files, **{request.name: msgspec.msgpack.decode(call.request, type=request.annotation)}
+            )
         return Reply("done", msgspec.Raw(msgspec.msgpack.encode(result)))
     except Refusal as refusal:
         return Reply("refused", reason=refusal.reason, detail=refusal.detail)

@@ -7,6 +7,8 @@ one request. Steps run in sandboxed children, so they see no path, key or servic
     documents.render.render(part, rendered_out, Render) -> None
     documents.assemble.assemble(source, rendered, pdf_out, ocr_out, Assemble) -> Rendering
     documents.previews.preview(pdf, image_out, Preview) -> None
+    documents.excerpts.bind(pdf_out, ocr_out, pdf, ocr, pdf, ocr, ..., Bind) -> None
+    documents.excerpts.finish(source, ocr, pdf_out, Finish) -> Rendering
     gate.pages.check(source, pdf, ocr, checked_out, Check) -> None
     gate.verdict.judge(source, pdf, checked, evidence_out, text_out, Judge) -> GateSummary
 """
@@ -69,6 +71,16 @@ class Assemble(Value, frozen=True):
 class Preview(Value, frozen=True):
     page: int
     kind: Literal["page-image", "thumbnail"]
+
+
+class Bind(Value, frozen=True):
+    context: Context
+    excerpts: tuple[tuple[int, Pages], ...]
+    """In order: which of the inputs, counted from 0, and which of its pages."""
+
+
+class Finish(Value, frozen=True):
+    context: Context
 
 
 class Check(Value, frozen=True):

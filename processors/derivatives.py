@@ -94,6 +94,17 @@ async def _rebuild_outputs(workshop: Workshop, job: Job, lost: set[Kind], princi
 
 
 async def _rendered_again(bench: Bench, source: File) -> tuple[File, File]:
+    if bench.job.admission.ocr and bench.job.artifact(Kind.OCR) == bench.job.admission.ocr:
+        _, pdf = await bench.finish(source, ocr := await bench.fetch(Kind.OCR))
+    else:
+        _, pdf, ocr = await bench.assemble(source, *await _all_ranges(bench, source))
+    pdf.seek(0)
+    if hashlib.file_digest(pdf, "sha256").hexdigest() != bench.job.output_sha256:  # type: ignore[call-overload]
+        raise NotRebuilt("this release or CPU reads it differently; submit the source as a new revision")
+    return pdf, ocr
+
+
+async def _all_ranges(bench: Bench, source: File) -> tuple[File, tuple[int, ...]]:
     validation, parts = await bench.validate(source)
     joined, sizes = bench.blank(), []
     for part in validation.parts:
@@ -101,8 +112,4 @@ async def _rendered_again(bench: Bench, source: File) -> tuple[File, File]:
             own.writelines(chunks_of(parts, part.size))
             with await bench.render(own if part.size else source, part.pages) as rendered:
                 sizes.append(sum(map(joined.write, chunks_of(rendered))))
-    _, pdf, ocr = await bench.assemble(source, joined, tuple(sizes))
-    pdf.seek(0)
-    if hashlib.file_digest(pdf, "sha256").hexdigest() != bench.job.output_sha256:  # type: ignore[call-overload]
-        raise NotRebuilt("this release or CPU reads it differently; submit the source as a new revision")
-    return pdf, ocr
+    return joined, tuple(sizes)

@@ -15,6 +15,7 @@ from scanledger.schemas.messages import Task
 class Sent(NamedTuple):
     task: Task
     tenant: str
+    bulk: bool
     time: datetime
 
 
@@ -36,15 +37,23 @@ class Slots:
             if (ready := deque(t for t in work.tasks if t.due <= now and (work.job, t.name) not in taken))
         }
         filled = []
-        while self._free and waiting:
-            work, ready = waiting[self._whose_turn([work for work, _ in waiting.values()])]
+        while self._free and (eligible := self._eligible([work for work, _ in waiting.values()])):
+            work, ready = waiting[self._whose_turn(eligible)]
             chosen, slot = ready.popleft(), self._free.popleft()
             if not ready:
                 del waiting[work.job]
-            self.busy[slot] = Sent(Task(work.job, chosen.name, chosen.attempt + 1), work.tenant, now)
+            self.busy[slot] = Sent(
+                Task(work.job, chosen.name, chosen.attempt + 1), work.tenant, work.bulk, now
+            )
             self._last_served[work.tenant] = now
             filled.append((slot, self.busy[slot].task))
         return filled
+
+    def _eligible(self, waiting: list[Work]) -> list[Work]:
+        if urgent := [work for work in waiting if not work.bulk]:
+            return urgent
+        # Bulk work leaves a slot for whatever comes next.
+        return waiting if sum(sent.bulk for sent in self.busy.values()) < max(1, self.count - 1) else []
 
     def _whose_turn(self, waiting: list[Work]) -> str:
         tenants = Counter(sent.tenant for sent in self.busy.values())

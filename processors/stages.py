@@ -3,11 +3,13 @@
 import io
 from collections.abc import Awaitable, Callable
 
+from scanledger.processors.contract import Part
 from scanledger.processors.steps import Bench, File, gate_ranges, previews_of
 from scanledger.schemas import events
 from scanledger.schemas.artifacts import Artifact, Kind
 from scanledger.schemas.fold import tasks
 from scanledger.schemas.messages import Task
+from scanledger.schemas.results import Pages, Rendering
 from scanledger.schemas.validator import VALIDATOR
 
 
@@ -25,10 +27,12 @@ def result_of(bench: Bench, task: Task) -> tuple[str, int, str, tuple[Artifact, 
 
 async def _validate(bench: Bench, task: Task) -> events.Fact:
     found, parts = await bench.validate(await bench.fetch(Kind.SOURCE))
-    for number, part in enumerate(found.parts, 1):
+    # A bundle comes with what was read from its pages, so there is nothing to spread over workers.
+    planned = (Part(Pages(1, found.pages), 0),) if bench.job.artifact(Kind.OCR) else found.parts
+    for number, part in enumerate(planned, 1):
         if part.size:
             await bench.store(Kind.PART, parts, number, part.size)
-    ranges = tuple(part.pages for part in found.parts)
+    ranges = tuple(part.pages for part in planned)
     return events.Validated(
         *result_of(bench, task), VALIDATOR, found.media_type, found.pages, ranges, found.public_fields
     )
@@ -50,6 +54,12 @@ async def _render_range(bench: Bench, number: int) -> None:
 async def _render(bench: Bench, task: Task) -> events.Fact:
     assert bench.job.validated
     source = await bench.fetch(Kind.SOURCE)
+    make = _finished_bundle if bench.job.artifact(Kind.OCR) else _assembled
+    rendering = await make(bench, source)
+    return events.Rendered(*result_of(bench, task), rendering, gate_ranges(bench.job.validated.pages))
+
+
+async def _assembled(bench: Bench, source: File) -> Rendering:
     if ranges := bench.job.artifacts(Kind.RENDERED):
         rendered = await bench.joined(ranges)
     else:
@@ -57,7 +67,13 @@ async def _render(bench: Bench, task: Task) -> events.Fact:
     rendering, pdf, ocr = await bench.assemble(source, *rendered)
     await bench.store(Kind.PDF, pdf)
     await bench.store(Kind.OCR, ocr)
-    return events.Rendered(*result_of(bench, task), rendering, gate_ranges(bench.job.validated.pages))
+    return rendering
+
+
+async def _finished_bundle(bench: Bench, source: File) -> Rendering:
+    rendering, pdf = await bench.finish(source, await bench.fetch(Kind.OCR))
+    await bench.store(Kind.PDF, pdf)
+    return rendering
 
 
 async def _checked_range(bench: Bench, number: int, source: File, pdf: File) -> File:

@@ -23,6 +23,8 @@ VALIDATE = Step(f"{_WORK}.documents.validate:validate", contract.Validation)
 RENDER = Step(f"{_WORK}.documents.render:render", type(None))
 ASSEMBLE = Step(f"{_WORK}.documents.assemble:assemble", Rendering)
 PREVIEW = Step(f"{_WORK}.documents.previews:preview", type(None))
+BIND = Step(f"{_WORK}.documents.excerpts:bind", type(None))
+FINISH = Step(f"{_WORK}.documents.excerpts:finish", Rendering)
 CHECK = Step(f"{_WORK}.gate.pages:check", type(None))
 JUDGE = Step(f"{_WORK}.gate.verdict:judge", GateSummary)
 
@@ -100,6 +102,10 @@ class Bench:
         pdf, ocr = self.blank(), self.blank()
         request = contract.Assemble(self.context, sizes)
         return await self.sandbox.run(ASSEMBLE, [source, rendered, pdf, ocr], request), pdf, ocr
+
+    async def finish(self, source: File, ocr: File) -> tuple[Rendering, File]:
+        pdf = self.blank()
+        return await self.sandbox.run(FINISH, [source, ocr, pdf], contract.Finish(self.context)), pdf
 
     async def check(self, source: File, pdf: File, ocr: File, pages: Pages) -> File:
         checked = self.blank()

@@ -5,26 +5,28 @@ import logging
 import secrets
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from datetime import datetime
-from typing import Any, NamedTuple
+from datetime import UTC, datetime
+from typing import IO, Any, NamedTuple
 from weakref import WeakValueDictionary
 
 from scanledger.ledger.disposal import abandon
-from scanledger.ledger.journal import Subject, claim
+from scanledger.ledger.journal import Subject, claim, now
 from scanledger.ledger.keys import Lost
 from scanledger.ledger.plane import Plane
 from scanledger.ledger.requests import permitted_retention
 from scanledger.ledger.vault import chunks_of
+from scanledger.producers.capacity import Bounds, Capacity
 from scanledger.producers.spool import Spool, refused
-from scanledger.schemas.artifacts import Artifact, Kind
+from scanledger.schemas.artifacts import Artifact, Kind, inbox_folder
 from scanledger.schemas.base import Value
 from scanledger.schemas.control import Definable, TenantAdded
 from scanledger.schemas.denial import Denied, not_found
-from scanledger.schemas.events import Accepted, Budget
+from scanledger.schemas.events import Accepted, Answered, Budget, Excerpt
 from scanledger.schemas.fold.state import GONE, Document, Job, identity_of
 from scanledger.schemas.fold.verdicts import Verdict
 from scanledger.schemas.identity import document_hash, revision_prefix
 from scanledger.schemas.media import sniff
+from scanledger.schemas.messages import Origin
 from scanledger.schemas.metadata import canonical
 from scanledger.schemas.policy import Retention
 from scanledger.schemas.reasons import Reason
@@ -33,7 +35,7 @@ from scanledger.services import Outage
 log = logging.getLogger(__name__)
 
 
-class Submission(Value, frozen=True):
+class Offer(Value, frozen=True):
     """What is left out takes the plane's default, or on a repeat, whatever it was the first time."""
 
     tenant: str
@@ -43,12 +45,19 @@ class Submission(Value, frozen=True):
     profile: str | None = None
     policy: str | None = None
     original_date: datetime | None = None
+    bulk: bool = False
+    origin: Origin | None = None
+    reprocessed_from: str | None = None
+    made_from: tuple[Excerpt, ...] = ()
+    profiles: tuple[str, ...] = ()
+    """The only ones that the submitter may use. Empty: all."""
 
 
 class Defaults(NamedTuple):
     profile: str
     policy: str
     budget: Budget
+    bounds: Bounds = Bounds(600, 1800, 64, 4_000_000_000)
 
 
 class Terms(NamedTuple):
@@ -67,54 +76,77 @@ class Admitted(NamedTuple):
 class Admission:
     def __init__(self, plane: Plane, defaults: Defaults) -> None:
         self._plane, self._defaults = plane, defaults
+        self.capacity = Capacity(plane, defaults.bounds)
         self._under_way: WeakValueDictionary[tuple[str, int], asyncio.Lock] = WeakValueDictionary()
 
-    async def screen(self, submission: Submission) -> Document:
+    async def screen(self, offer: Offer) -> Document:
         """Refuses what can be refused before any byte is read."""
         region = self._plane.site.region
-        if submission.region not in (None, region):
+        if offer.region not in (None, region):
             detail = f"This plane stores documents in {region} only. Send it to the plane of its region."
             raise Denied(422, "region-not-permitted", detail, field="region")
-        document = await self._plane.reads.document(document_hash(submission.tenant, submission.document))
-        earlier = document.revision(submission.revision)
+        document = await self._plane.reads.document(document_hash(offer.tenant, offer.document))
+        earlier = document.revision(offer.revision)
         if document.closed or (earlier and earlier.state in GONE):
             raise _erased(earlier)
-        if earlier is None:
-            await self._terms(submission)
+        profile = earlier.admission.profile if earlier else (await self._terms(offer)).profile
+        if offer.profiles and profile not in offer.profiles:
+            detail = f"This token covers only the profiles {', '.join(offer.profiles)}."
+            raise Denied(403, "forbidden", detail, field="profile")
         return document
 
     async def admit(
-        self, submission: Submission, spool: Spool, metadata: dict[str, Any], principal: str
+        self,
+        offer: Offer,
+        spool: Spool,
+        metadata: dict[str, Any],
+        principal: str,
+        ocr: IO[bytes] | None = None,
     ) -> Admitted:
-        async with self._one_at_a_time(submission):
-            document = await self.screen(submission)
-            if document.revision(submission.revision) is None:
-                accepted = await self._stored(submission, spool, metadata)
-                job = identity_of(submission.tenant, submission.document, accepted).job
-                subject = Subject(submission.tenant, submission.document, job)
+        async with self._one_at_a_time(offer):
+            document = await self.screen(offer)
+            if document.revision(offer.revision) is None:
+                accepted = await self._stored(offer, spool, metadata, ocr)
+                job = identity_of(offer.tenant, offer.document, accepted).job
+                subject = Subject(offer.tenant, offer.document, job)
                 verdict, document = await self._plane.journal.decide(
                     claim(subject, accepted, principal, "submitted")
                 )
                 if verdict is Verdict.APPLIED:
                     return Admitted(True, document, document.jobs[job])
                 await self._discard(subject, accepted, principal, verdict)
-        return Admitted(False, document, await self._repeated(document, submission, spool, metadata))
+                if verdict is Verdict.CONFLICT and not document.revision(offer.revision):
+                    raise Denied(
+                        409, "conflict", "A bundle shares its id with no other revision.", field="document"
+                    )
+        try:
+            return Admitted(
+                False, document, await self.repeated(document, offer, spool.digest.hexdigest(), metadata)
+            )
+        except Denied as denied:
+            if denied.problem.reason == "conflict" and offer.origin is None:  # the admit agent logs its own
+                subject, fact = (
+                    Subject(offer.tenant, offer.document, denied.problem.job),
+                    Answered(offer.revision, str(denied), None),
+                )
+                await self._plane.journal.decide(claim(subject, fact, principal, "conflict"))
+            raise
 
     @asynccontextmanager
-    async def _one_at_a_time(self, submission: Submission) -> AsyncIterator[None]:
+    async def _one_at_a_time(self, offer: Offer) -> AsyncIterator[None]:
         # Only to spare the store: the fold settles races between processes.
-        key = (document_hash(submission.tenant, submission.document), submission.revision)
+        key = (document_hash(offer.tenant, offer.document), offer.revision)
         async with self._under_way.setdefault(key, asyncio.Lock()):
             yield
 
-    async def _terms(self, submission: Submission) -> Terms:
+    async def _terms(self, offer: Offer) -> Terms:
         control, region = await self._plane.reads.control(), self._plane.site.region
-        tenant = control.tenants.get(submission.tenant)
+        tenant = control.tenants.get(offer.tenant)
         if tenant is None:
             raise not_found("tenant")
         if tenant.regions and region not in tenant.regions:
             raise Denied(422, "region-not-permitted", f"The tenant does not permit {region}.", field="region")
-        profile = submission.profile or self._defaults.profile
+        profile = offer.profile or self._defaults.profile
         version = len(control.versions(Definable.PROFILE, profile))
         if not version:
             known = ", ".join(control.names(Definable.PROFILE))
@@ -125,42 +157,45 @@ class Admission:
             tenant,
             profile,
             version,
-            await permitted_retention(self._plane, submission.policy or self._defaults.policy),
+            await permitted_retention(self._plane, offer.policy or self._defaults.policy),
         )
 
-    async def _stored(self, submission: Submission, spool: Spool, metadata: dict[str, Any]) -> Accepted:
-        media_type, terms = _media_type(spool), await self._terms(submission)
-        revision = revision_prefix(submission.tenant, submission.document, submission.revision)
+    async def _stored(
+        self, offer: Offer, spool: Spool, metadata: dict[str, Any], ocr: IO[bytes] | None
+    ) -> Accepted:
+        media_type, terms = _media_type(spool), await self._terms(offer)
+        revision = revision_prefix(offer.tenant, offer.document, offer.revision)
         upload = f"{revision}{secrets.token_hex(8)}/"
 
-        def store() -> tuple[Artifact, Artifact, Artifact | None]:
-            key, data_key = self._plane.keys.new_data_key(terms.tenant, submission.document, upload)
+        def store() -> Accepted:
+            key, data_key = self._plane.keys.new_data_key(terms.tenant, offer.document, upload)
             box = self._plane.box(key)
             source = box.put(upload, Kind.SOURCE, chunks_of(spool.file))
-            return (
-                data_key,
-                source,
-                box.put(upload, Kind.METADATA, [canonical(metadata)]) if metadata else None,
+            return Accepted(
+                revision=offer.revision,
+                region=self._plane.site.region,
+                profile=terms.profile,
+                profile_version=terms.profile_version,
+                retention=terms.retention,
+                budget=self._defaults.budget,
+                upload=upload,
+                data_key=data_key,
+                media_type=media_type,
+                source=source,
+                metadata=box.put(upload, Kind.METADATA, [canonical(metadata)]) if metadata else None,
+                original_date=offer.original_date,
+                bulk=offer.bulk,
+                origin=offer.origin,
+                inbox=_inbox_copy(offer, source),
+                reprocessed_from=offer.reprocessed_from,
+                made_from=offer.made_from,
+                ocr=box.put(upload, Kind.OCR, chunks_of(ocr)) if ocr else None,
             )
 
         try:
-            data_key, source, stored_metadata = await asyncio.to_thread(store)
+            return await asyncio.to_thread(store)
         except OSError as error:
             raise Outage(f"The spool cannot be written: {error.strerror}.") from None
-        return Accepted(
-            revision=submission.revision,
-            region=self._plane.site.region,
-            profile=terms.profile,
-            profile_version=terms.profile_version,
-            retention=terms.retention,
-            budget=self._defaults.budget,
-            upload=upload,
-            data_key=data_key,
-            media_type=media_type,
-            source=source,
-            metadata=stored_metadata,
-            original_date=submission.original_date,
-        )
 
     async def _discard(self, subject: Subject, accepted: Accepted, principal: str, verdict: Verdict) -> None:
         try:
@@ -170,18 +205,19 @@ class Admission:
         if verdict is Verdict.ABANDONED:
             raise Outage("The upload took so long that it was swept away. Send it again.")
 
-    async def _repeated(
-        self, document: Document, submission: Submission, spool: Spool, metadata: dict[str, Any]
+    async def repeated(
+        self, document: Document, offer: Offer, source_sha256: str, metadata: dict[str, Any]
     ) -> Job:
-        job = document.revision(submission.revision)
+        """The job that the offer repeats. Anything different is a conflict."""
+        job = document.revision(offer.revision)
         if job is None or job.state in GONE:
             raise _erased(job)
         first = job.admission
         pairs = {
-            "source_sha256": (spool.digest.hexdigest(), first.source.sha256),
-            "ocr_profile": (submission.profile, first.profile),
-            "retention_policy": (submission.policy, first.retention.name),
-            "original_date": (submission.original_date, first.original_date),
+            "source_sha256": (source_sha256, first.source.sha256),
+            "ocr_profile": (offer.profile, first.profile),
+            "retention_policy": (offer.policy, first.retention.name),
+            "original_date": (offer.original_date, first.original_date),
         }
         differs = next((field for field, (sent, stored) in pairs.items() if sent not in (None, stored)), None)
         if field := differs or await self._metadata_differs(job, metadata):
@@ -204,6 +240,23 @@ class Admission:
             )
         except Lost as lost:
             raise Outage(f"The first submission cannot be compared: {lost}.") from None
+
+
+def _inbox_copy(offer: Offer, source: Artifact) -> Artifact | None:
+    if offer.origin and offer.origin.inbox:
+        return Artifact(
+            Kind.INBOX, inbox_folder(offer.tenant, offer.origin.inbox), source.sha256, source.size
+        )
+    return None
+
+
+def checked_date(moment: datetime) -> datetime:
+    """Retention is counted from it, so it must be one that years can be added to."""
+    if not 1000 <= moment.year <= now().year + 1:
+        raise Denied(
+            422, "invalid-request", "original_date is not the date of a document.", field="original_date"
+        )
+    return moment.replace(tzinfo=moment.tzinfo or UTC).astimezone(UTC)
 
 
 def _media_type(spool: Spool) -> str:

@@ -2,6 +2,7 @@
 
 import hashlib
 import tempfile
+from collections.abc import Iterable
 from pathlib import Path
 
 from scanledger.schemas.denial import Denied
@@ -40,6 +41,10 @@ class Spool:
             self.file.write(chunk)
         except OSError as error:
             raise Outage(f"The spool cannot be written: {error.strerror}.") from None
+
+    def fill(self, chunks: Iterable[bytes]) -> None:
+        for chunk in chunks:
+            self.write(chunk)
 
     def close(self) -> None:
         self.file.close()

@@ -5,24 +5,27 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from scanledger.projections.backlog import work_of
+from scanledger.projections.backlog import pages_of, stage_of, work_of
 from scanledger.schemas.control import ControlEvent
-from scanledger.schemas.events import Event
+from scanledger.schemas.events import Event, Result
 from scanledger.schemas.fold import retention
 from scanledger.schemas.fold.documents import fold
 from scanledger.schemas.fold.notices import notice_of
 from scanledger.schemas.fold.plane import Control, fold_control
 from scanledger.schemas.fold.records import CONTROL
 from scanledger.schemas.fold.state import Disposition, Document, Job
+from scanledger.schemas.fold.verdicts import Verdict
 
 Row = tuple[Any, ...]
 
 COLUMN_TYPES = {
     "states": ["text", "bytea"],
-    "history": ["int4", "int8", "text", "int8", "text", "text", "text", "int8", "bytea", "bytea"],
+    "history": ["int4", "int8", "text", "int8", "text", "text", "text", "int8", "bytea", "bytea", "text"],
     "jobs": ["text", "text", "text", "text", "text", "text", "bool", "timestamptz"],
     "copies": ["text", "text", "text", "text", "int8", "timestamptz", "timestamptz"],
-    "work": ["text", "text", "text", "timestamptz", "bytea"],
+    "work": ["text", "text", "bool", "text", "timestamptz", "int4", "bytea"],
+    "paused": ["text"],
+    "timings": ["text", "text", "bool", "timestamptz", "timestamptz", "timestamptz", "int4"],
 }
 
 _encode = msgspec.msgpack.Encoder().encode
@@ -45,9 +48,12 @@ class Batch:
         self.rows: dict[str, list[Row]] = {table: [] for table in COLUMN_TYPES}
         self.outdated: dict[str, list[str]] = {"streams": list(before), "jobs": [], "ledgers": []}
         self.rows["history"] = [self._judged(record) for record in records]
+        self.told: set[str] = {row[-1] for row in self.rows["history"] if row[-1]}
         for stream, state in self.after.items():
             self.rows["states"].append((stream, _encode(state)))
-            if stream != CONTROL:
+            if stream == CONTROL:
+                self.rows["paused"] = [(tenant,) for tenant in state.paused]
+            else:
                 self._project(stream, before.get(stream, _NEW), state)
 
     def _judged(self, record: Record) -> Row:
@@ -58,6 +64,8 @@ class Batch:
             before = self.after.get(stream, _NEW)
             after, verdict = fold(before, event)
             job, notice = after.jobs.get(event.job or ""), notice_of(before, after, event)
+            if job and verdict is Verdict.APPLIED and isinstance(event.fact, Result):
+                self.rows["timings"] += _timing_rows(before.jobs[job.id], job, event, event.fact)
         else:
             after, verdict = fold_control(self.after.get(stream) or Control(), event)
         self.after[stream] = after
@@ -73,6 +81,7 @@ class Batch:
             version,
             raw,
             notice and _encode(notice),
+            notice and notice.outcome.tenant,
         )
 
     def _project(self, stream: str, before: Document, after: Document) -> None:
@@ -119,3 +128,11 @@ def _copy_rows(job: Job, held: bool) -> Iterator[Row]:
                 copy.created,
                 expires,
             )
+
+
+def _timing_rows(before: Job, after: Job, event: Event, result: Result) -> Iterator[Row]:
+    task, whose = before.tasks[result.task], (after.tenant, after.admission.bulk)
+    pages = pages_of(after, result.task) if before.validated or not after.validated else after.validated.pages
+    yield stage_of(result.task), *whose, task.ready, task.started, event.time, pages
+    if after.promoted and not before.promoted and after.validated:
+        yield "job", *whose, after.accepted.time, after.accepted.time, event.time, after.validated.pages

@@ -36,14 +36,18 @@ class Database(Value, frozen=True):
         return f"scanledger_{self.region.replace('-', '_')}_{LAYOUT}"
 
     @property
+    def search_schema(self) -> str:
+        """Apart from the rest, so that a replay leaves the index whole."""
+        return f"{self.schema}_search"
+
+    @property
     def listen(self) -> sql.Composed:
         return sql.SQL("LISTEN {}").format(sql.Identifier(self.schema))
 
     def options(self, schema: str | None = None) -> dict[str, Any]:
+        path = f"{schema or self.schema},{self.search_schema}"
         # Whatever a crash loses is folded again from the log, so no commit waits for the disk.
-        settings = (
-            f"-c search_path={schema or self.schema} -c synchronous_commit=off -c jit=off -c timezone=UTC"
-        )
+        settings = f"-c search_path={path} -c synchronous_commit=off -c jit=off -c timezone=UTC"
         return {"autocommit": True, "connect_timeout": 5, "options": settings}
 
 

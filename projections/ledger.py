@@ -24,13 +24,15 @@ STAYS_ON_THE_LOG = (
 
 def ledger_of(document: Document, job: Job, records: list[Recorded], buckets: Buckets) -> Ledger:
     stored = [entry_of(document, job, copy, buckets) for copy in job.copies.values()]
-    return Ledger(job.id, (*stored, _data_key(document, job, buckets), *_deliveries(job, records)))
+    return Ledger(
+        job.id, (*stored, _data_key(document, job, buckets), *_bundles(job), *_deliveries(job, records))
+    )
 
 
 def entry_of(document: Document, job: Job, copy: Copy, buckets: Buckets) -> LedgerEntry:
     artifact, schedule = copy.artifact, retention.schedule_of(job, copy)
     present, measured = copy.disposition is Disposition.PRESENT, artifact.kind is not Kind.LEFTOVER
-    holds = tuple(document.holds) if present else ()
+    holds = tuple(document.holds) if present and retention.is_held(document, copy) else ()
     ends = [retention.expiry(job, copy), retention.erasure_due(job)] if present and not holds else []
     return LedgerEntry(
         kind=artifact.kind,
@@ -61,6 +63,14 @@ def _data_key(document: Document, job: Job, buckets: Buckets) -> LedgerEntry:
     return replace(
         entry, record_class="key", owner=job.retention.policy.source.owner, keep_until=None, expires=expires
     )
+
+
+def _bundles(job: Job) -> Iterator[LedgerEntry]:
+    for name, bundle in job.bundles.items():
+        disposition = Disposition.DELETED if bundle.erased else Disposition.PRESENT
+        yield LedgerEntry(
+            "bundle", 0, None, None, bundle.created, disposition.value, document=name, deleted=bundle.erased
+        )
 
 
 def _deliveries(job: Job, records: list[Recorded]) -> Iterator[LedgerEntry]:

@@ -116,9 +116,6 @@ class Projector:
                     for row in rows:
                         copy.write_row(row)
         if self._announce:
-            changed = (
-                " ".join(s[:NOTIFIED_LENGTH] for s in batch.after)
-                if len(batch.after) < _NAMED
-                else EVERYTHING
-            )
+            names = [*batch.after, *batch.told]
+            changed = " ".join(n[:NOTIFIED_LENGTH] for n in names) if len(names) < _NAMED else EVERYTHING
             self._session.run("notify", channel=self._session.database.schema, payload=changed)

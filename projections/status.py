@@ -3,11 +3,14 @@
 from typing import Literal
 
 import msgspec
+from msgspec.structs import replace
 
-from scanledger.projections.reads import Recorded
+from scanledger.projections.reads import Reads, Recorded
+from scanledger.schemas.events import Link
 from scanledger.schemas.fold import retention
 from scanledger.schemas.fold.notices import message_of, superseded_by
 from scanledger.schemas.fold.state import Document, Job, State
+from scanledger.schemas.identity import document_hash
 from scanledger.schemas.views import DocumentView, ErasureView, History, HistoryEntry, HoldView, Status
 
 
@@ -44,6 +47,10 @@ def status_of(document: Document, job: Job) -> Status:
         accepted=job.accepted,
         updated=job.updated,
         elapsed_seconds=round((ended - job.accepted.time).total_seconds(), 3) if ended else None,
+        review_by=job.review_by,
+        bulk=job.admission.bulk,
+        reprocessed_from=job.admission.reprocessed_from,
+        made_from=job.admission.made_from,
     )
 
 
@@ -72,7 +79,26 @@ def _erasure_of(document: Document, job: Job) -> ErasureView | None:
     elif not_before is None or not_before > max(job.updated, job.accepted.time):
         cause = f"The minimum retention of {job.policy_label} has not ended."
     state = "blocked" if cause else "pending"
-    return ErasureView(state, job.erasure.requested, tuple(document.holds), not_before, cause)
+    bundles = tuple(job.bundles_at(Link.REGISTERED, Link.ASKED))
+    return ErasureView(state, job.erasure.requested, tuple(document.holds), not_before, cause, bundles)
+
+
+async def full_status(reads: Reads, document: Document, job: Job) -> Status:
+    """The status, with whatever blocks the erasure of a bundle that this job's erasure waits for."""
+    status = status_of(document, job)
+    if not status.erasure or status.erasure.state != "pending":
+        return status
+    for name in status.erasure.bundles:
+        bundle = await reads.document(document_hash(job.tenant, name))
+        for made in bundle.jobs.values():
+            theirs = (await full_status(reads, bundle, made)).erasure
+            holds = theirs.blocked_by if theirs else tuple(bundle.holds)
+            if cause := theirs.cause if theirs else holds and f"Held by {', '.join(holds)}.":
+                cause = f"The bundle {name} was made from it. {cause}"
+                return replace(
+                    status, erasure=replace(status.erasure, state="blocked", blocked_by=holds, cause=cause)
+                )
+    return status
 
 
 def history_of(job: Job, records: list[Recorded]) -> History:

@@ -1,6 +1,7 @@
 """A request that is turned down."""
 
 from http import HTTPStatus
+from typing import Any
 
 from scanledger.schemas.views import Problem
 
@@ -8,7 +9,7 @@ from scanledger.schemas.views import Problem
 class Denied(Exception):
     """Carries the same problem to every interface. It never quotes a document or its metadata."""
 
-    def __init__(self, status: int, reason: str, detail: str, **more: str | None) -> None:
+    def __init__(self, status: int, reason: str, detail: str, **more: Any) -> None:
         super().__init__(detail)
         self.problem = Problem(HTTPStatus(status).phrase, status, detail, reason, **more)
 

@@ -5,6 +5,7 @@ from enum import StrEnum
 
 from scanledger.schemas.artifacts import Artifact, Kind
 from scanledger.schemas.base import Value
+from scanledger.schemas.messages import Origin
 from scanledger.schemas.policy import Retention
 from scanledger.schemas.results import GateSummary, Pages, Rendering
 
@@ -21,6 +22,23 @@ class Budget(Value, frozen=True):
     """Deaths of the child process that was working on the document."""
     lost_leases: int
     """Leases that ran out with no word from their worker."""
+    review_hours: float = 72
+    """How long a decision may then take."""
+
+
+class Excerpt(Value, frozen=True):
+    """Pages of an archived job that went into a bundle."""
+
+    document: str
+    """The id of the document that they came from."""
+    job: str
+    """Its job."""
+    source_sha256: str
+    """The digest of that job's source."""
+    output_sha256: str
+    """The digest of its PDF, from which the pages were taken."""
+    pages: Pages
+    """Which pages."""
 
 
 class Accepted(Value, frozen=True):
@@ -50,6 +68,29 @@ class Accepted(Value, frozen=True):
     """The submitted metadata, as JSON."""
     original_date: datetime | None = None
     """When the document itself was made, for retention that counts from then."""
+    bulk: bool = False
+    """Its tasks take only spare capacity."""
+    origin: Origin | None = None
+    """The record that submitted it, if it came over Kafka."""
+    inbox: Artifact | None = None
+    """The publisher's own copy, to be cleared."""
+    reprocessed_from: str | None = None
+    """The job, of the same document, whose source was copied."""
+    made_from: tuple[Excerpt, ...] = ()
+    """For a bundle: its pages, in order."""
+    ocr: Artifact | None = None
+    """For a bundle: what was read from those pages before."""
+
+
+class Answered(Value, frozen=True):
+    """A submission made no new job: it was a repeat, or it was refused for the event's reason."""
+
+    revision: int | None
+    """Which revision it named. Null if it was malformed."""
+    refusal: str | None
+    """What was wrong, and what to do. Null for a repeat."""
+    origin: Origin | None
+    """The record, if it came over Kafka."""
 
 
 class Attempt(Value, frozen=True):
@@ -210,6 +251,25 @@ class PolicyChanged(Value, frozen=True):
 class ErasureRequested(Value, frozen=True):
     """Someone asked to erase the job, or with no job named, the whole document. It waits while blocked."""
 
+    by_source: bool = False
+    """For a bundle whose source is being erased. It then also bars a bundle that is not yet accepted."""
+
+
+class Link(StrEnum):
+    REGISTERED = "registered"
+    DUE = "due"
+    ASKED = "asked"
+    ERASED = "erased"
+
+
+class BundleLinked(Value, frozen=True):
+    """A bundle is about to be made from this job, is due to go with it, was asked to go, or is gone."""
+
+    bundle: str
+    """The bundle's document id."""
+    link: Link
+    """Which of these."""
+
 
 class ErasureBegun(Value, frozen=True):
     """The point of no return: it takes effect only when no hold or minimum retention stands in the way."""
@@ -269,13 +329,14 @@ JobFact = (
     | Retrieved
     | Derived
     | PolicyChanged
+    | BundleLinked
     | ErasureBegun
     | Erased
     | DisposalBegun
     | Disposed
     | DisposalFailed
 )
-Fact = Accepted | HoldPlaced | HoldReleased | ErasureRequested | Abandoned | JobFact
+Fact = Accepted | Answered | HoldPlaced | HoldReleased | ErasureRequested | Abandoned | JobFact
 
 
 class Envelope(Value, frozen=True):
@@ -297,7 +358,7 @@ class Event(Envelope, frozen=True):
     tenant: str
     """Whose document it is."""
     document: str
-    """The document's id."""
+    """The document's id. For a malformed submission, `~` and the record's place."""
     job: str | None
     """The job's id. Null when the event is about the whole document."""
     fact: Fact
@@ -307,5 +368,5 @@ class Event(Envelope, frozen=True):
 def stored_by(fact: Fact) -> tuple[Artifact, ...]:
     """The objects that a fact refers to."""
     if isinstance(fact, Accepted):
-        return (fact.source, fact.metadata) if fact.metadata else (fact.source,)
+        return tuple(filter(None, (fact.source, fact.metadata, fact.inbox, fact.ocr)))
     return fact.artifacts if isinstance(fact, Result | Derived) else ()

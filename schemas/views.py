@@ -4,6 +4,7 @@ from datetime import datetime
 from typing import Any, Literal
 
 from scanledger.schemas.base import Value
+from scanledger.schemas.events import Excerpt
 from scanledger.schemas.fold.state import Act, State
 from scanledger.schemas.messages import Waiver
 from scanledger.schemas.results import GateSummary, Rendering
@@ -25,6 +26,8 @@ class ErasureView(Value, frozen=True):
     """The end of the minimum retention. Null while its clock has not started."""
     cause: str | None
     """Why it cannot go on just now."""
+    bundles: tuple[str, ...] = ()
+    """Ids of the documents that were made from this job, and must go first."""
 
 
 class Status(Value, frozen=True):
@@ -58,6 +61,10 @@ class Status(Value, frozen=True):
     updated: datetime
     elapsed_seconds: float | None
     """From acceptance to promotion, rejection or review."""
+    review_by: datetime | None = None
+    bulk: bool = False
+    reprocessed_from: str | None = None
+    made_from: tuple[Excerpt, ...] = ()
 
     @property
     def settled(self) -> bool:
@@ -116,6 +123,8 @@ class LedgerEntry(Value, frozen=True):
     placement: Placement | None = None
     recipient: str | None = None
     """For a delivery, the principal that it went to."""
+    document: str | None = None
+    """For a bundle, its document id. It has a ledger of its own."""
     policy: str | None = None
     record_class: str | None = None
     owner: str | None = None
@@ -158,6 +167,7 @@ class PolicyMove(Value, frozen=True):
 class Tenant(Value, frozen=True):
     tenant: str
     regions: tuple[str, ...]
+    paused: bool = False
 
 
 class Principal(Value, frozen=True):
@@ -166,6 +176,8 @@ class Principal(Value, frozen=True):
     scopes: tuple[str, ...]
     token: str | None = None
     """Shown once, when it is issued."""
+    profiles: tuple[str, ...] = ()
+    direct: tuple[str, ...] = ()
 
 
 class Health(Value, frozen=True):
@@ -186,6 +198,8 @@ class Problem(Value, frozen=True, omit_defaults=True):
     field: str | None = None
     job: str | None = None
     validator: str | None = None
+    retry_after: int | None = None
+    """Seconds, as in the header."""
 
 
 class Answer(Value, frozen=True):

@@ -27,6 +27,7 @@ SELECT stream, state FROM states WHERE stream = ANY (%(streams)s);
 
 -- name: forget
 WITH s AS (DELETE FROM states WHERE stream = ANY (%(streams)s::text[])),
+     p AS (DELETE FROM paused WHERE 'control' = ANY (%(streams)s::text[])),
      j AS (DELETE FROM jobs WHERE job = ANY (%(jobs)s::text[])),
      c AS (DELETE FROM copies WHERE job = ANY (%(ledgers)s::text[]))
 DELETE FROM work WHERE job = ANY (%(jobs)s::text[]);
@@ -37,20 +38,23 @@ SELECT pg_notify(%(channel)s, %(payload)s);
 -- name: due_work
 -- The front of each tenant's queue, and the jobs that are already under way.
 WITH RECURSIVE queues AS (
-    (SELECT stage, tenant FROM work ORDER BY stage, tenant LIMIT 1)
+    (SELECT stage, bulk, tenant FROM work ORDER BY stage, bulk, tenant LIMIT 1)
     UNION ALL
     SELECT later.* FROM queues, LATERAL (
-        SELECT stage, tenant FROM work WHERE (stage, tenant) > (queues.stage, queues.tenant)
-        ORDER BY stage, tenant LIMIT 1
+        SELECT stage, bulk, tenant FROM work
+        WHERE (stage, bulk, tenant) > (queues.stage, queues.bulk, queues.tenant)
+        ORDER BY stage, bulk, tenant LIMIT 1
     ) later
+), found AS (
+    SELECT front.* FROM queues, LATERAL (
+        SELECT * FROM work
+        WHERE stage = queues.stage AND bulk = queues.bulk AND tenant = queues.tenant AND due <= %(now)s
+        ORDER BY due LIMIT %(most)s
+    ) front
+    UNION
+    SELECT * FROM work WHERE job = ANY (%(jobs)s::text[])
 )
-SELECT front.* FROM queues, LATERAL (
-    SELECT job, stage, tenant, due, tasks FROM work
-    WHERE stage = queues.stage AND tenant = queues.tenant AND due <= %(now)s
-    ORDER BY due LIMIT %(most)s
-) front
-UNION
-SELECT job, stage, tenant, due, tasks FROM work WHERE job = ANY (%(jobs)s::text[]);
+SELECT * FROM found WHERE stage = 'dispose' OR tenant NOT IN (SELECT tenant FROM paused);
 
 -- name: notices
 SELECT found.* FROM unnest(%(partitions)s::int[], %(ordinals)s::bigint[]) AS done (partition, ordinal), LATERAL (

@@ -28,3 +28,11 @@ SELECT stream, state FROM states WHERE stream > %(after)s AND stream <> 'control
 -- name: jobs_with_previews
 SELECT DISTINCT job FROM copies JOIN jobs USING (job)
 WHERE record_class = 'preview' AND NOT held AND (%(tenant)s::text IS NULL OR tenant = %(tenant)s);
+
+-- name: pages_waiting
+SELECT tenant, bulk, sum(pages) FROM work
+WHERE stage IN ('validate', 'render') AND tenant NOT IN (SELECT tenant FROM paused)
+GROUP BY tenant, bulk;
+
+-- name: latest_renders
+SELECT started, ended, pages FROM timings WHERE stage = 'render' ORDER BY ended DESC LIMIT %(most)s;

@@ -24,7 +24,8 @@ CREATE TABLE history (
     state text,
     version bigint,
     record bytea NOT NULL,
-    notice bytea
+    notice bytea,
+    told text COLLATE "C"  -- the tenant that the notice is for
 );
 
 CREATE TABLE jobs (
@@ -54,20 +55,37 @@ CREATE INDEX ON copies (job);
 CREATE TABLE work (
     job text COLLATE "C" NOT NULL,
     stage text COLLATE "C" NOT NULL,
+    bulk boolean NOT NULL,
     tenant text COLLATE "C" NOT NULL,
     due timestamptz NOT NULL,
+    pages int NOT NULL,
     tasks bytea NOT NULL,
     PRIMARY KEY (job, stage)
 ) WITH (autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = 500);
+
+CREATE TABLE paused (tenant text COLLATE "C" PRIMARY KEY);
+
+-- Each attempt that ended in a result, and under the stage 'job', each job from acceptance to promotion.
+CREATE TABLE timings (
+    stage text COLLATE "C" NOT NULL,
+    tenant text COLLATE "C" NOT NULL,
+    bulk boolean NOT NULL,
+    ready timestamptz NOT NULL,
+    started timestamptz NOT NULL,
+    ended timestamptz NOT NULL,
+    pages int NOT NULL
+);
 
 -- name: indexes
 -- Made after a rebuild has loaded the tables, which is faster than keeping them up meanwhile.
 CREATE UNIQUE INDEX ON history (partition, ordinal);
 CREATE INDEX ON history (stream, event);
 CREATE INDEX ON history (partition, ordinal) WHERE notice IS NOT NULL;
+CREATE INDEX ON history (told, partition, ordinal) WHERE told IS NOT NULL;
 CREATE INDEX ON jobs (accepted, job);
 CREATE INDEX ON jobs (tenant, accepted, job);
 CREATE INDEX ON jobs (tenant, state, accepted, job);
 CREATE INDEX ON copies (record_class, created) WHERE record_class IN ('preview', 'temporary');
-CREATE INDEX ON work (stage, tenant, due);
-ANALYZE positions, states, history, jobs, copies, work;
+CREATE INDEX ON work (stage, bulk, tenant, due);
+CREATE INDEX ON timings (stage, ended);
+ANALYZE positions, states, history, jobs, copies, work, timings;

@@ -4,11 +4,12 @@ from msgspec.structs import replace
 
 from scanledger.schemas import events
 from scanledger.schemas.artifacts import OUTPUTS, PREVIEWS, READABLE, SUBMITTED, Kind
-from scanledger.schemas.events import Event
+from scanledger.schemas.events import Event, Link
 from scanledger.schemas.fold import copies, retention, tasks
 from scanledger.schemas.fold.state import (
     GONE,
     Act,
+    Bundle,
     Copy,
     Disposition,
     Document,
@@ -78,6 +79,27 @@ def request_erasure(job: Job, event: Event) -> Job:
     return replace(job, erasure=Erasure(Act.of(event)))
 
 
+def link_bundle(document: Document, job: Job, event: Event, fact: events.BundleLinked) -> Job:
+    known = job.bundles.get(fact.bundle)
+    match fact.link:
+        case Link.REGISTERED:
+            require(not job.erasure, Verdict.ERASED)
+            require(job.state is State.ARCHIVED and job.artifact(Kind.PDF), Verdict.WRONG_STATE)
+            require(known is None, Verdict.DUPLICATE)
+        case Link.DUE:
+            require(not document.holds, Verdict.HELD)
+            due = retention.erasure_due(job)
+            require(job.erasure and due and due <= event.time, Verdict.NOT_DUE)
+            return job
+        case Link.ASKED:
+            require(known and known.link is Link.REGISTERED, Verdict.WRONG_STATE)
+        case Link.ERASED:
+            require(known and known.link is not Link.ERASED, Verdict.WRONG_STATE)
+    erased = event.time if fact.link is Link.ERASED else None
+    bundle = Bundle(fact.link, known.created if known else event.time, erased)
+    return replace(job, bundles=job.bundles | {fact.bundle: bundle})
+
+
 def begin_erasure(document: Document, job: Job, event: Event) -> Job:
     if job.state is State.ERASING:
         return job
@@ -85,6 +107,8 @@ def begin_erasure(document: Document, job: Job, event: Event) -> Job:
     require(not document.holds, Verdict.HELD)
     due = retention.erasure_due(job)
     require(due and due <= event.time, Verdict.NOT_DUE)
+    # A job that merely expires leaves its bundles to their own policies.
+    require(not job.erasure or not job.bundles_at(Link.REGISTERED, Link.ASKED), Verdict.REFERENCED)
     job = tasks.cancelled(job, event.time)
     erasure = replace(job.erasure or Erasure(Act.of(event)), begun=event.time)
     return replace(copies.deleting(job, job.copies), state=State.ERASING, erasure=erasure, problem=None)
@@ -110,10 +134,10 @@ def finish_erasure(document: Document, job: Job, event: Event, fact: events.Eras
 def begin_disposal(document: Document, job: Job, event: Event, fact: events.DisposalBegun) -> Job:
     for copy in _named(job, fact.keys):
         if copy.disposition is Disposition.PRESENT:
-            require(not document.holds, Verdict.HELD)
+            require(not retention.is_held(document, copy), Verdict.HELD)
             require(not fact.early or copy.artifact.kind in PREVIEWS, Verdict.FORBIDDEN)
             due = retention.keep_until(job, copy) if fact.early else retention.expiry(job, copy)
-            require(job.finished and due and due <= event.time, Verdict.NOT_DUE)
+            require(due and due <= event.time, Verdict.NOT_DUE)
     return copies.deleting(job, fact.keys)
 
 

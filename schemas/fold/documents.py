@@ -11,7 +11,7 @@ from scanledger.schemas.fold.state import GONE, Act, Document, Job
 from scanledger.schemas.fold.verdicts import Ignored, Verdict, require
 from scanledger.schemas.identity import document_hash
 
-_ERASURE_STEPS = (events.ErasureBegun, events.Erased, events.DisposalFailed)
+_ERASURE_STEPS = (events.ErasureBegun, events.Erased, events.DisposalFailed, events.BundleLinked)
 
 
 def fold(document: Document, event: Event) -> tuple[Document, Verdict]:
@@ -37,6 +37,8 @@ def _applied(document: Document, event: Event) -> Document:
         case events.Accepted():
             job = lifecycle.accept(document, event, fact)
             return replace(document, jobs=document.jobs | {job.id: job})
+        case events.Answered():
+            return document
         case events.HoldPlaced():
             return custody.place_hold(document, event, fact)
         case events.HoldReleased():
@@ -47,15 +49,19 @@ def _applied(document: Document, event: Event) -> Document:
             )
             return custody.abandon(document, fact)
         case events.ErasureRequested():
-            return _erasure_requested(document, event)
+            return _erasure_requested(document, event, fact)
         case _:
             return _with(document, event, _job_applied(document, _job_of(document, event), event, fact))
 
 
-def _erasure_requested(document: Document, event: Event) -> Document:
+def _erasure_requested(document: Document, event: Event, fact: events.ErasureRequested) -> Document:
     if event.job:
         return _with(document, event, custody.request_erasure(_job_of(document, event), event))
-    require(document.jobs, Verdict.UNKNOWN)
+    require(document.jobs or fact.by_source, Verdict.UNKNOWN)
+    # Someone else's document may have taken the name that a bundle was to have.
+    require(
+        not fact.by_source or all(job.admission.made_from for job in document.jobs.values()), Verdict.CONFLICT
+    )
     require(document.erasure is None, Verdict.DUPLICATE)
     for job in document.jobs.values():
         if job.erasure is None:
@@ -106,6 +112,8 @@ def _job_applied(document: Document, job: Job, event: Event, fact: events.JobFac
         case events.PolicyChanged():
             require(fact.retention != job.retention, Verdict.DUPLICATE)
             return replace(job, retention=fact.retention)
+        case events.BundleLinked():
+            return custody.link_bundle(document, job, event, fact)
         case events.ErasureBegun():
             return custody.begin_erasure(document, job, event)
         case events.Erased():

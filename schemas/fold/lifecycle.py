@@ -32,6 +32,12 @@ def accept(document: Document, event: Event, fact: events.Accepted) -> Job:
         require(earlier.state not in GONE, Verdict.ERASED)
         raise Ignored(Verdict.DUPLICATE if earlier.id == job else Verdict.CONFLICT)
     require(not document.closed, Verdict.ERASED)
+    # A bundle has one revision, so that its sources know all that was made from them.
+    admissions = [fact, *(other.admission for other in document.jobs.values())]
+    require(not document.jobs or not any(admission.made_from for admission in admissions), Verdict.CONFLICT)
+    if fact.reprocessed_from:
+        copied = document.jobs.get(fact.reprocessed_from)
+        require(copied and not copied.erasure, Verdict.ERASED)
     return Job(
         id=job,
         tenant=event.tenant,

@@ -2,10 +2,11 @@
 
 from scanledger.schemas import checks, reasons
 from scanledger.schemas.base import Value
-from scanledger.schemas.events import Event
+from scanledger.schemas.events import Answered, Event
 from scanledger.schemas.fold.state import Document, Job, Problem, State
-from scanledger.schemas.messages import Outcome, Promotion, PromotionKind
+from scanledger.schemas.messages import Origin, Outcome, Promotion, PromotionKind
 
+REFUSED = "refused"
 _ANNOUNCED = frozenset({State.ACCEPTED, State.REVIEW, State.ARCHIVED, State.REJECTED, State.ERASED})
 _ADVICE = reasons.ADVICE | checks.ADVICE
 
@@ -22,23 +23,32 @@ def message_of(problem: Problem) -> str:
 
 def notice_of(before: Document, after: Document, event: Event) -> Notice | None:
     job = after.jobs.get(event.job or "")
+    if isinstance(event.fact, Answered):
+        return None if event.id in before.seen else _answer(job, event, event.fact)
     if job is None or job.state not in _ANNOUNCED:
         return None
     if (earlier := before.jobs.get(job.id)) and earlier.state is job.state:
         return None
-    problem = job.problem
-    outcome = Outcome(
-        event.id,
-        event.time,
-        job.tenant,
-        job.document,
-        job.revision,
-        job.id,
-        job.state,
-        problem.reason if problem else None,
-        message_of(problem) if problem else None,
-    )
+    outcome = _outcome(job, event, None if earlier else job.admission.origin)
     return Notice(outcome, _promotion(after, job, event) if job.promoted else None)
+
+
+def _answer(job: Job | None, event: Event, fact: Answered) -> Notice | None:
+    if fact.origin is None:  # it was answered over HTTP
+        return None
+    if job and not fact.refusal:
+        return Notice(_outcome(job, event, fact.origin), None)
+    document = event.document if fact.revision else None
+    named = (event.tenant, document, fact.revision, event.job)
+    return Notice(
+        Outcome(event.id, event.time, *named, REFUSED, event.reason, fact.refusal, fact.origin), None
+    )
+
+
+def _outcome(job: Job, event: Event, origin: Origin | None) -> Outcome:
+    reason, message = (job.problem.reason, message_of(job.problem)) if job.problem else (None, None)
+    named = (job.tenant, job.document, job.revision, job.id)
+    return Outcome(event.id, event.time, *named, job.state, reason, message, origin, job.review_by)
 
 
 def superseded_by(document: Document, job: Job) -> int | None:

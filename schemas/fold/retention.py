@@ -2,8 +2,9 @@
 
 from datetime import datetime, timedelta
 
-from scanledger.schemas.artifacts import OUTPUTS, PREVIEWS, READABLE
-from scanledger.schemas.fold.state import FINISHED, Copy, Disposition, Document, Job, State
+from scanledger.schemas.artifacts import OUTPUTS, PREVIEWS, READABLE, Kind
+from scanledger.schemas.events import Link
+from scanledger.schemas.fold.state import Copy, Disposition, Document, Job, State
 from scanledger.schemas.policy import RecordClass, Schedule
 
 
@@ -38,11 +39,15 @@ def _after(job: Job, copy: Copy, schedule: Schedule, days: float) -> datetime | 
 def keep_until(job: Job, copy: Copy) -> datetime | None:
     """The end of a copy's minimum retention. None while its clock has not started."""
     schedule = schedule_of(job, copy)
-    return _after(job, copy, schedule, schedule.minimum_days) if schedule.minimum_days else job.accepted.time
+    if not schedule.minimum_days or copy.artifact.kind is Kind.INBOX:
+        return job.accepted.time
+    return _after(job, copy, schedule, schedule.minimum_days)
 
 
 def expiry(job: Job, copy: Copy) -> datetime | None:
-    """Nothing expires while its job is live or in review, however old it is."""
+    """Only the inbox copy expires while its job is live or in review, however old the rest are."""
+    if copy.artifact.kind is Kind.INBOX:
+        return copy.created
     schedule = schedule_of(job, copy)
     if job.finished is None or schedule.maximum_days is None:
         return None
@@ -61,16 +66,23 @@ def erasable_from(job: Job) -> datetime | None:
 
 def job_expiry(job: Job) -> datetime | None:
     """When the last record of a finished job expires. The job is then erased, so that its key goes too."""
+    if job.finished is None:
+        return None
     records = [
         c for c in job.present() if class_of(job, c) not in (RecordClass.TEMPORARY, RecordClass.PREVIEW)
     ]
     ends = [erasable_from(job), *(expiry(job, copy) for copy in records)]
-    return job.finished and _latest(ends, job.finished)
+    return _latest(ends, job.finished)
 
 
 def erasure_due(job: Job) -> datetime | None:
     """When erasure may begin, holds aside."""
     return erasable_from(job) if job.erasure else job_expiry(job)
+
+
+def is_held(document: Document, copy: Copy) -> bool:
+    """The inbox copy is not: it lies unencrypted, and the vault has the same bytes."""
+    return bool(document.holds) and copy.artifact.kind is not Kind.INBOX
 
 
 def expired(job: Job, now: datetime) -> list[Copy]:
@@ -81,14 +93,19 @@ def half_deleted(job: Job) -> list[Copy]:
     return [copy for copy in job.copies.values() if copy.disposition is Disposition.DELETING]
 
 
+def next_erasure_step(document: Document, job: Job) -> datetime | None:
+    """None while a hold blocks it, or it waits for bundles that have been asked to go."""
+    if job.state is State.ERASING:
+        return job.accepted.time
+    waiting = job.bundles_at(Link.ASKED) and not job.bundles_at(Link.REGISTERED)
+    return None if document.holds or waiting else erasure_due(job)
+
+
 def disposal_due(document: Document, job: Job) -> datetime | None:
     """When the job next needs something deleted."""
-    if job.state is State.ERASED or (job.state not in FINISHED and not job.erasure):
+    if job.state is State.ERASED:
         return None
-    times: list[datetime | None] = (
-        [job.accepted.time] if job.state is State.ERASING or half_deleted(job) else []
-    )
-    if not document.holds:
-        times += [erasure_due(job), *(expiry(job, copy) for copy in job.present())]
+    times = [next_erasure_step(document, job), job.accepted.time if half_deleted(job) else None]
+    times += [expiry(job, copy) for copy in job.present() if not is_held(document, copy)]
     due = min((time for time in times if time), default=None)
     return max(due, job.stall.retry_at) if due and job.stall else due

@@ -1,12 +1,12 @@
 """What the fold knows of a document. Nothing here is ever changed in place."""
 
 from collections.abc import Iterator
-from datetime import datetime
+from datetime import datetime, timedelta
 from enum import StrEnum
 
 from scanledger.schemas.artifacts import Artifact, Kind
 from scanledger.schemas.base import Value
-from scanledger.schemas.events import Accepted, Envelope, Rendered, Validated
+from scanledger.schemas.events import Accepted, Envelope, Link, Rendered, Validated
 from scanledger.schemas.identity import Identity, document_hash, revision_prefix
 from scanledger.schemas.messages import Waiver
 from scanledger.schemas.policy import Retention
@@ -60,10 +60,25 @@ class TaskState(Value, frozen=True):
     due: datetime
     """When to send it next: at once, after a back-off, or at the end of its lease."""
     attempt: int = 0
-    leased: bool = False
+    ready: datetime | None = None
+    """When the current attempt could first have begun."""
+    started: datetime | None = None
+    """When the current lease was taken. None while there is none."""
     failures: int = 0
     crashes: int = 0
     lost_leases: int = 0
+
+    @property
+    def leased(self) -> bool:
+        return self.started is not None
+
+
+class Bundle(Value, frozen=True):
+    """A document that was made from a job's pages."""
+
+    link: Link
+    created: datetime
+    erased: datetime | None = None
 
 
 class Problem(Value, frozen=True):
@@ -118,6 +133,8 @@ class Job(Value, frozen=True):
     promoted: bool = False
     erasure: Erasure | None = None
     stall: Stall | None = None
+    bundles: dict[str, Bundle] = {}
+    """By document id."""
 
     @property
     def revision(self) -> int:
@@ -143,6 +160,15 @@ class Job(Value, frozen=True):
     def prefix(self) -> str:
         """Covers every upload of this revision, the losers of a race too."""
         return revision_prefix(self.tenant, self.document, self.revision)
+
+    @property
+    def review_by(self) -> datetime | None:
+        if self.state is not State.REVIEW or self.problem is None:
+            return None
+        return self.problem.time + timedelta(hours=self.admission.budget.review_hours)
+
+    def bundles_at(self, *links: Link) -> list[str]:
+        return [name for name, bundle in self.bundles.items() if bundle.link in links]
 
     def attempt_prefix(self, task: str, attempt: int) -> str:
         return f"{self.admission.upload}{task}.{attempt}/"

@@ -56,13 +56,17 @@ def lease(job: Job, event: Event, claim: Leased) -> Job:
         raise Ignored(Verdict.STALE_LEASE)
     if task.leased:
         job = _lease_ended(job, claim.task, event.time)
-        task = replace(task, leased=False, lost_leases=task.lost_leases + 1)
+        task = replace(task, started=None, lost_leases=task.lost_leases + 1)
         if task.lost_leases >= job.admission.budget.lost_leases:
             detail = f"{claim.task} lost {task.lost_leases} leases"
             return _given_up(
                 _with(job, claim.task, task), claim.task, Problem(Reason.LEASE_LOST, detail, event.time)
             )
-    return _with(job, claim.task, replace(task, attempt=claim.attempt, leased=True, due=claim.expires))
+    return _with(
+        job,
+        claim.task,
+        replace(task, attempt=claim.attempt, ready=task.due, started=event.time, due=claim.expires),
+    )
 
 
 def renew(job: Job, renewal: LeaseRenewed) -> Job:
@@ -74,7 +78,7 @@ def fail(job: Job, event: Event, failure: AttemptFailed) -> Job:
     task = _current(job, failure)
     task = replace(
         task,
-        leased=False,
+        started=None,
         due=failure.retry_at,
         failures=task.failures + (failure.fault is Fault.TRANSIENT),
         crashes=task.crashes + (failure.fault is Fault.CRASH),

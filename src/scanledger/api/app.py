@@ -37,6 +37,8 @@ def _denied(error: Exception) -> Denied:
 
 async def _problem(_: Request, error: Exception) -> Response:
     problem = _denied(error).problem
+    if problem.retry_after:
+        return answer(problem, problem.status, {"Retry-After": str(problem.retry_after)})
     return answer(
         problem, problem.status, dict(getattr(error, "headers", None) or _HEADERS.get(problem.status, {}))
     )

@@ -23,7 +23,7 @@ from scanledger.ledger.disposal import Disposer
 from scanledger.ledger.requests import Requests
 from scanledger.ledger.sight import find_document, find_job, require_whole, tenant_for
 from scanledger.projections.ledger import entry_of
-from scanledger.projections.status import document_view, status_of
+from scanledger.projections.status import document_view, full_status
 from scanledger.schemas.denial import Denied
 from scanledger.schemas.fold.state import Document, Job
 from scanledger.schemas.scopes import Scope
@@ -66,7 +66,7 @@ async def erase_job(
 ) -> Response:
     """The request is remembered, and goes ahead once no hold or minimum retention blocks it."""
     after = await _requests(call, why).erase(*await find_job(call.plane, call.caller, job))
-    return answer(status_of(after, after.jobs[job]), 202)
+    return answer(await full_status(call.plane.reads, after, after.jobs[job]), 202)
 
 
 @router.post("/v1/documents/{document}/erasure", status_code=202, responses=answers(DocumentView, 202))
@@ -152,12 +152,13 @@ async def _each(call: Call, listed: Listed, change: Change) -> Response:
         async with room:
             try:
                 found = await find_job(call.plane, call.caller, target) if is_job else None
+                if found and change is not Requests.erase:  # a hold reaches every revision
+                    require_whole(call.caller, found.document)
                 after = await change(requests, *found or (await _document(call, listed, target), None))
             except Denied as denied:
                 return Answer(target, problem=denied.problem)
-        return Answer(
-            target, (status_of(after, after.jobs[target]),) if is_job else document_view(after).revisions
-        )
+        jobs = [after.jobs[target]] if is_job else after.jobs.values()
+        return Answer(target, tuple([await full_status(call.plane.reads, after, job) for job in jobs]))
 
     everything = [one(job, is_job=True) for job in listed.jobs] + [
         one(d, is_job=False) for d in listed.documents

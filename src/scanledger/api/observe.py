@@ -22,7 +22,7 @@ from scanledger.api.common import (
 from scanledger.ledger.sight import find_document, find_job, sees_job, tenant_for
 from scanledger.projections.ledger import certificate_of, ledger_of
 from scanledger.projections.reads import Found, JobFilter
-from scanledger.projections.status import document_view, history_of, status_of
+from scanledger.projections.status import document_view, full_status, history_of, status_of
 from scanledger.schemas.denial import Denied
 from scanledger.schemas.fold.state import State
 from scanledger.schemas.scopes import Scope
@@ -60,13 +60,13 @@ async def jobs(filters: Annotated[Filters, Query()], call: Observer) -> Response
 @router.get("/v1/jobs/{job}", responses=answers(Status))
 async def status(job: JobPath, query: Annotated[Wait, Query()], call: Observer) -> Response:
     async def current() -> Status:
-        return status_of(*await find_job(call.plane, call.caller, job))
+        return await full_status(call.plane.reads, *await find_job(call.plane, call.caller, job))
 
     async def settled() -> Status | None:
         return found if (found := await current()).settled else None
 
     first = await find_job(call.plane, call.caller, job)
-    if (found := status_of(*first)).settled or not query.wait:
+    if (found := await full_status(call.plane.reads, *first)).settled or not query.wait:
         return answer(found)
     return answer(await call.plane.reads.until(first.job.stream, settled, query.wait) or await current())
 

@@ -1,8 +1,10 @@
 """Reading a submission's body as it streams in."""
 
+import asyncio
 import base64
 import hashlib
 import re
+from collections.abc import AsyncIterator
 from typing import Any
 
 from fastapi import Request
@@ -16,6 +18,7 @@ from scanledger.schemas.limits import Limits
 from scanledger.schemas.metadata import MOST_BYTES, parse_metadata
 
 _ALGORITHMS = {"sha-256": hashlib.sha256, "sha-512": hashlib.sha512}
+_SILENCE = 60
 _FORM_OVERHEAD = MOST_BYTES + 64 * 1024
 
 
@@ -77,7 +80,7 @@ async def receive(request: Request, spool: Spool, limits: Limits) -> dict[str, A
     digests, received = _claimed_digests(request), 0
     try:
         form = _Form(options.get(b"boundary", b""), spool) if multipart else None
-        async for chunk in request.stream():
+        async for chunk in _flowing(request):
             received += len(chunk)
             check_size(received - overhead, limits)
             (form.parser if form else spool).write(chunk)
@@ -88,6 +91,30 @@ async def receive(request: Request, spool: Spool, limits: Limits) -> dict[str, A
     if any(claimed != base64.b64encode(digest.digest()).decode() for claimed, digest in digests.items()):
         raise Denied(422, "digest-mismatch", "The body does not have its Content-Digest. Send it again.")
     return form.finish() if form else {}
+
+
+async def receive_metadata(request: Request) -> dict[str, Any] | None:
+    """A body that is metadata alone, or None if there is no body."""
+    body = b""
+    async for chunk in _flowing(request):
+        body += chunk
+        if len(body) > MOST_BYTES:
+            break
+    return parse_metadata(body) if body else None
+
+
+async def _flowing(request: Request) -> AsyncIterator[bytes]:
+    """A sender that falls silent must not keep its place for ever."""
+    stream = request.stream()
+    while True:
+        try:
+            async with asyncio.timeout(_SILENCE):
+                chunk = await anext(stream, None)
+        except TimeoutError:
+            raise Denied(408, "truncated", f"Nothing was sent for {_SILENCE} seconds.") from None
+        if chunk is None:
+            return
+        yield chunk
 
 
 def _claimed_digests(request: Request) -> dict[str, Any]:

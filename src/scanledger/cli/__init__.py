@@ -11,6 +11,8 @@ COULD_NOT_RUN = 2
 
 def main() -> None:
     arguments = build_parser().parse_args()
+    if (url := getattr(arguments, "url", None)) is not None:
+        os.environ["SCANLEDGER_URL"] = url or "?"  # an empty shell variable must not fall back to this home
     from scanledger.cli.output import complain
     from scanledger.schemas.denial import Denied
     from scanledger.services import Outage, SetupError

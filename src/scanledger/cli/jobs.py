@@ -14,7 +14,11 @@ _PAGE = 1000
 
 def status(arguments: Namespace) -> None:
     job = job_id(arguments.job)
-    _print_status(connect(Home.load()).status(job), arguments)
+    if arguments.at:
+        from scanledger.cli.audit import status_at
+
+        return _print_status(status_at(job, arguments.at), arguments)
+    return _print_status(connect(Home.load()).status(job), arguments)
 
 
 def history(arguments: Namespace) -> None:
@@ -101,9 +105,9 @@ def _until(copy: LedgerEntry) -> object:
 
 
 def _where(copy: LedgerEntry) -> str:
-    return (
-        f"s3://{copy.placement.bucket}/{copy.placement.key}" if copy.placement else f"with {copy.recipient}"
-    )
+    if copy.placement:
+        return f"{copy.placement.bucket}/{copy.placement.key}"
+    return f"with {copy.recipient}" if copy.recipient else f"in the document {copy.document}"
 
 
 def _subject(details: dict[str, object]) -> object:

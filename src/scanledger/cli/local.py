@@ -24,7 +24,12 @@ def start(home: Home, *, detach: bool = True, on_ready: Callable[[], None] = lam
         remark(f"Starting the local stack in {home.path}")
         prepare_tools(home.settings)  # here, where its progress can be seen
     stack.start(
-        home.path, detach=detach, parts=_PARTS, prepare=[*_COMMAND, "setup"], on_ready=lambda _: on_ready()
+        home.path,
+        detach=detach,
+        parts=_PARTS,
+        prepare=[*_COMMAND, "setup"],
+        api=home.listener,
+        on_ready=lambda _: on_ready(),
     )
 
 

@@ -1,5 +1,6 @@
 """Reading partitions from given offsets, outside any consumer group."""
 
+import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import NamedTuple
@@ -42,8 +43,15 @@ class Reader:
 
     def bounds(self, place: Place) -> tuple[int, int]:
         """The first offset, and the one after the last."""
-        with kafka_outages():
-            return self._consumer.get_watermark_offsets(TopicPartition(*place), TIMEOUT)
+        deadline = time.monotonic() + TIMEOUT
+        while True:
+            try:
+                with kafka_outages():
+                    return self._consumer.get_watermark_offsets(TopicPartition(*place), TIMEOUT)
+            except Outage:  # a new topic, or a broker that is taking over, has no leader for a moment
+                if time.monotonic() > deadline:
+                    raise
+                time.sleep(0.1)
 
     def position(self, place: Place) -> int:
         """The next offset to be read, transaction markers included."""

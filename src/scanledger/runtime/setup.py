@@ -38,7 +38,11 @@ async def set_up(home: Home) -> None:
             for bucket in msgspec.structs.astuple(site.buckets):
                 plane.store.make_bucket(bucket)
             await _define(home, plane)
-            if not (await plane.reads.control()).tenants:
+            tenants = (await plane.reads.control()).tenants
+            Admin(site.kafka).create(
+                spec for tenant in tenants for spec in tenant_topics(site.topics, tenant)
+            )
+            if not tenants:
                 plane.keys.create_master()
             await check_plane(plane)
             await access.put_tenant(plane, home.settings.default_tenant, None, _PRINCIPAL)

@@ -82,7 +82,7 @@ async def _start_agents(
 ) -> list[asyncio.Task[None]]:
     if not stages:
         return []
-    from scanledger.processors.agents import Agent, run_agents  # Faust is slow to import
+    from scanledger.processors.agents import run_agents, task_agent  # Faust is slow to import
 
     agents = []
     for stage in stages:
@@ -92,8 +92,7 @@ async def _start_agents(
             if stage is Stage.DISPOSE
             else _worker(home, plane, stage, running)
         )
-        # More than the cores, so that one task's I/O overlaps another's arithmetic.
-        agents.append(Agent(plane, stage, principal, Task, handle, 2 * home.settings.work.cores))
+        agents.append(task_agent(plane, stage, principal, handle, 2 * home.settings.work.cores))
     tasks = [await running.enter_async_context(run_agents(agents))]
     if Stage.DISPOSE in stages:
         tasks.append(asyncio.create_task(_sweep(home, plane)))

@@ -7,13 +7,18 @@ from typing import TypeAlias
 Commands: TypeAlias = "argparse._SubParsersAction[ArgumentParser]"
 
 
-def command(commands: Commands, name: str, run: str, text: str, *, json: bool = True) -> ArgumentParser:
+def command(
+    commands: Commands, name: str, run: str, text: str, *, json: bool = True, remote: bool = True
+) -> ArgumentParser:
     parser = commands.add_parser(
         name, help=text, description=f"{text[0].upper()}{text[1:]}.", allow_abbrev=False
     )
     parser.set_defaults(run=run, tenant=None)
     if json:
         parser.add_argument("--json", action="store_true", help="print JSON")
+    if remote:
+        text = "act on a remote system, as the principal of SCANLEDGER_TOKEN; default: SCANLEDGER_URL"
+        parser.add_argument("--url", help=text)
     return parser
 
 

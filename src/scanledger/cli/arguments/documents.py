@@ -11,9 +11,9 @@ def add(commands: Commands) -> None:
     command(commands, "demo", "demo:demo", "archive a few sample scans", json=False).add_argument(
         "folder", metavar="DIR", type=Path, nargs="?", default=Path("demo")
     )
-    command(commands, "status", "jobs:status", "show a job's state and evidence").add_argument(
-        "job", metavar="JOB"
-    )
+    status = command(commands, "status", "jobs:status", "show a job's state and evidence")
+    status.add_argument("job", metavar="JOB")
+    status.add_argument("--at", metavar="TIME", help="as it was then, such as 2031-05-04T12:00:00Z")
     command(commands, "history", "jobs:history", "show every record about a job").add_argument(
         "job", metavar="JOB"
     )
@@ -41,7 +41,21 @@ def add(commands: Commands) -> None:
     score.add_argument(
         "--bundle-pages", metavar="N", type=int, default=300, help="length of the corpus's bundle"
     )
+    _bundles(commands)
     _review(commands)
+
+
+def _bundles(commands: Commands) -> None:
+    merge = command(commands, "merge", "bundles:merge", "make one document of archived ones, in this order")
+    merge.add_argument("pieces", metavar="JOB[:PAGES]", nargs="+")
+    split = command(commands, "split", "bundles:split", "make several documents of an archived one")
+    split.add_argument("job", metavar="JOB")
+    how = split.add_mutually_exclusive_group(required=True)
+    how.add_argument("--ranges", metavar="1-3,4,5-9")
+    how.add_argument("--separator", metavar="TEXT", help="split at pages with this barcode, such as PATCHT")
+    for parser in (merge, split):
+        parser.add_argument("--profile", metavar="P", help="default: the first source's")
+        parser.add_argument("--policy", metavar="P", help="default: the first source's")
 
 
 def _review(commands: Commands) -> None:

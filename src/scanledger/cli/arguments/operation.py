@@ -1,5 +1,7 @@
 """Commands that run the system."""
 
+from functools import partial
+
 from scanledger.cli.arguments.common import Commands, command
 
 STAGES = (
@@ -17,13 +19,14 @@ STAGES = (
 
 
 def add(commands: Commands) -> None:
-    up = command(commands, "up", "local:up", "start the local stack, installing it first if need be")
+    local = partial(command, commands, remote=False)
+    up = local("up", "local:up", "start the local stack, installing it first if need be")
     up.add_argument("--detach", "-d", action="store_true", help="leave it running in the background")
-    command(commands, "down", "local:down", "stop the local stack", json=False)
-    command(commands, "replay", "operate:replay", "rebuild the read models from the log")
+    local("down", "local:down", "stop the local stack", json=False)
+    local("replay", "operate:replay", "rebuild the read models from the log")
     command(
         commands, "setup", "operate:setup", "make topics, buckets and keys on existing services", json=False
     )
-    command(commands, "api", "operate:api", "run the HTTP API", json=False)
-    worker = command(commands, "worker", "operate:worker", "run stages of the pipeline", json=False)
+    local("api", "operate:api", "run the HTTP API", json=False)
+    worker = local("worker", "operate:worker", "run stages of the pipeline", json=False)
     worker.add_argument("stages", metavar="STAGE", nargs="+", choices=STAGES, help=", ".join(STAGES))
