@@ -1,17 +1,19 @@
 """A home: its settings, and the services and files that they point to."""
 
 from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from scanledger import files, stack
 from scanledger.services import SetupError
-from scanledger.settings import FILE, Settings, home_folder, load_settings
+from scanledger.settings import FILE, TLS_FILES, Settings, home_folder, load_settings
 
 if TYPE_CHECKING:
     from scanledger.ledger.plane import Site
 
 _EXTERNAL_PORT = 8470
+_OWN_ADDRESS = {"0.0.0.0": "127.0.0.1", "::": "::1"}
 _TEMPLATE = """\
 # Scanledger's settings. Every one has a default: see docs/settings.md.
 # Changes take effect at the next `scanledger up`.
@@ -49,11 +51,29 @@ class Home:
 
     @property
     def api_url(self) -> str:
-        return self.settings.api.url or f"http://127.0.0.1:{self.api_port}"
+        api, host = self.settings.api, self.listener.host
+        address = f"[{host}]" if ":" in host else host
+        return api.url or f"{'https' if api.cert_file else 'http'}://{address}:{self.api_port}"
+
+    @property
+    def listener(self) -> stack.Listener:
+        """How this machine reaches its own API."""
+        api = self.settings.api
+        return stack.Listener(_OWN_ADDRESS.get(api.host, api.host), api.port, bool(api.cert_file))
+
+    def require_files(self, *tables: str) -> None:
+        """Checked where they are used: a worker has no need of the API's key."""
+        for table, key in product(tables, TLS_FILES):
+            path = getattr(getattr(self.settings, table), key, None)
+            if path and not (Path(path).is_file() and b"-----BEGIN " in Path(path).read_bytes()):
+                raise SetupError(f"{table}.{key} in {FILE} names {path}, which is not a PEM file.")
 
     def site(self) -> "Site":
+        import ssl
+
         from scanledger.ledger.plane import Site  # the CLI's quick commands do without Kafka's client
 
+        self.require_files("kafka", "postgres", "s3", "schema_registry")
         settings = self.settings
         services = self._local() if settings.local else settings
         assert services.kafka and services.postgres and services.s3
@@ -63,7 +83,7 @@ class Home:
             settings.region,
             settings.partitions,
             services.kafka,
-            services.postgres,
+            services.postgres.secured(ssl.get_default_verify_paths().cafile or "system"),
             services.s3,
             master_key,
             spool,

@@ -1,21 +1,33 @@
 """`scanledger.toml`, and the home that it lies in."""
 
 import os
-import re
 import tomllib
+from enum import Enum
 from pathlib import Path
-from typing import Annotated, Any
+from types import UnionType
+from typing import Annotated, Any, Literal, Union, get_args, get_origin
 
 import msgspec
 import platformdirs
 from msgspec import Meta
 
 from scanledger.schemas.base import Setting
-from scanledger.schemas.identity import Name
+from scanledger.schemas.identity import NAME_PATTERN, Name
 from scanledger.schemas.limits import Limits, Positive
 from scanledger.schemas.policy import Days, Policy, Schedule
 from scanledger.schemas.profile import Profile
-from scanledger.services import S3, Kafka, Postgres, SchemaRegistry, SetupError
+from scanledger.services import (
+    S3,
+    Kafka,
+    Oidc,
+    Postgres,
+    SchemaRegistry,
+    Service,
+    SetupError,
+    check_pair,
+    check_url,
+    is_loopback,
+)
 
 FILE = "scanledger.toml"
 DRILL = "drill"
@@ -23,12 +35,39 @@ DRILL = "drill"
 _A_DAY = Schedule(maximum_days=1)
 Seconds = Annotated[float, Meta(gt=0)]
 _CORES = len(os.sched_getaffinity(0))
+CONNECTIONS = ("kafka", "postgres", "s3", "schema_registry", "oidc", "api")
+TLS_FILES = ("ca_file", "cert_file", "key_file")
+_PREFIX = "SCANLEDGER__"
+_WORDS = {
+    " | null": "",
+    "Object missing required field": "add the key",
+    "Expected": "expected",
+    "`int`": "a whole number",
+    "`float`": "a number",
+    "`str`": "text in quotes",
+    "`bool`": "true or false",
+    "`array`": "a [list]",
+    "`object`": "a table",
+}
 
 
-class Api(Setting, frozen=True):
+class Api(Service, frozen=True):
     host: str = "127.0.0.1"
     port: Annotated[int, Meta(gt=0, lt=65536)] | None = None
     url: str | None = None
+    cert_file: str | None = None
+    key_file: str | None = None
+    ca_file: str | None = None
+    tls: bool = True
+
+    def __post_init__(self) -> None:
+        check_pair(self, "cert_file", "key_file")
+        if self.url:
+            check_url("url", self.url, self.tls)
+        if self.tls and not self.cert_file and not is_loopback(self.host):
+            raise ValueError(
+                "host is off loopback without TLS; set cert_file and key_file, or allow it with tls = false"
+            )
 
 
 class Work(Setting, frozen=True):
@@ -59,9 +98,15 @@ class Custody(Setting, frozen=True):
     orphan_seconds: Seconds = 3600
 
 
-class Peer(Setting, frozen=True):
+class Peer(Service, frozen=True):
     url: str
     token_file: str
+    ca_file: str | None = None
+    tls: bool = True
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_url("url", self.url, self.tls)
 
 
 class Settings(Setting, frozen=True):
@@ -74,6 +119,7 @@ class Settings(Setting, frozen=True):
     postgres: Postgres | None = None
     s3: S3 | None = None
     schema_registry: SchemaRegistry | None = None
+    oidc: Oidc | None = None
     api: Api = Api()
     limits: Limits = Limits()
     intake: Intake = Intake()
@@ -108,34 +154,100 @@ def load_settings(home: Path) -> Settings:
     path = home / FILE
     try:
         values = tomllib.loads(path.read_text(encoding="utf-8-sig")) if path.exists() else {}
-        return msgspec.convert(_with_environment(values), Settings, strict=False)
     except UnicodeDecodeError:
         raise SetupError(f"{path} is not UTF-8. Save it again in that encoding.") from None
     except tomllib.TOMLDecodeError as error:
         raise SetupError(f"{path} is not valid TOML: {error}.") from None
-    except msgspec.ValidationError as error:
-        raise SetupError(f"{path}: {_explained(error, values)}") from None
+    _add_environment(values)
+    _complete(values, home)
+    try:
+        return msgspec.convert(values, Settings, strict=False)
+    except msgspec.ValidationError:
+        variables = f" with the {_PREFIX} variables" if _overrides() else ""
+        raise SetupError(f"{path}{variables}: {_mistake(values, Settings, ())}") from None
 
 
-def _with_environment(values: dict[str, Any]) -> dict[str, Any]:
+def _overrides() -> dict[str, str]:
+    return {variable: value for variable, value in os.environ.items() if variable.startswith(_PREFIX)}
+
+
+def _add_environment(values: dict[str, Any]) -> None:
     """`SCANLEDGER__KAFKA__PASSWORD` sets `password` in `[kafka]`, to keep secrets out of the file."""
-    for variable, value in os.environ.items():
-        if variable.startswith("SCANLEDGER__"):
-            *tables, key = variable.lower().split("__")[1:]
-            table = values
-            for name in tables:
-                table = table.setdefault(name, {})
-            table[key] = value
-    return values
+    for variable, value in _overrides().items():
+        *tables, key = variable.lower().split("__")[1:]
+        table = values
+        for name in tables:
+            table = table.setdefault(name, {})
+            if not isinstance(table, dict):
+                raise SetupError(f"{variable} names no setting, since {name} is not a table.")
+        table[key] = value
 
 
-def _explained(error: msgspec.ValidationError, values: dict[str, Any]) -> str:
-    message = str(error).replace("$.", "").replace("Object contains unknown field", "there is no setting")
-    # msgspec writes `[...]` for a table's name, so find the one that is at fault.
-    for section, kind in (("profiles", Profile), ("policies", Policy), ("regions", Peer)):
-        for name, table in values[section].items() if f"{section}[...]" in message else ():
-            try:
-                msgspec.convert(table, kind, strict=False)
-            except msgspec.ValidationError:
-                message = message.replace(f"{section}[...]", f"{section}.{name}")
-    return re.sub(r"Expected `str` matching regex '.*'", "use 1 to 40 of a-z, 0-9 and -", message) + "."
+def _complete(values: dict[str, Any], home: Path) -> None:
+    """Fills in what depends on the place: files lie in the home, and loopback needs no TLS."""
+    peers = values.get("regions")
+    tables = [values.get(name) for name in CONNECTIONS] + list(
+        peers.values() if isinstance(peers, dict) else []
+    )
+    for table in tables:
+        for key in TLS_FILES:
+            if isinstance(table, dict) and isinstance(table.get(key), str):
+                table[key] = str(home / Path(table[key]).expanduser())
+    for name, key in (("kafka", "servers"), ("s3", "endpoint")):
+        table = values.get(name)
+        if isinstance(table, dict) and table.keys().isdisjoint(TLS_FILES):
+            table.setdefault("tls", not all(map(is_loopback, str(table.get(key)).split(","))))
+
+
+def _mistake(value: object, kind: Any, path: tuple[str, ...]) -> str | None:
+    """The innermost one. msgspec's own message leaves out the names of tables, and offers no fix."""
+    try:
+        msgspec.convert(value, kind, strict=False)
+    except msgspec.ValidationError as error:
+        if get_origin(kind) in (Union, UnionType):
+            kind = get_args(kind)[0]
+        return _inner_mistake(value, kind, path) or _worded(str(error), kind, path)
+    return None
+
+
+def _inner_mistake(value: object, kind: Any, path: tuple[str, ...]) -> str | None:
+    inner: list[tuple[str, object, Any]] = []
+    if isinstance(value, list) and get_origin(kind) in (tuple, list, frozenset):
+        inner = [(str(number), item, get_args(kind)[0]) for number, item in enumerate(value, 1)]
+    elif isinstance(value, dict) and get_origin(kind) is dict:
+        names, tables = get_args(kind)
+        inner = [(key, *part) for key, table in value.items() for part in ((key, names), (table, tables))]
+    elif isinstance(value, dict) and (fields := _fields(kind)):
+        if unknown := [key for key in value if key not in fields]:
+            return f"there is no setting `{'.'.join((*path, unknown[0]))}`. {_hint(unknown[0], fields, path)}"
+        inner = [(key, item, fields[key]) for key, item in value.items()]
+    return next(filter(None, (_mistake(item, its, (*path, key)) for key, item, its in inner)), None)
+
+
+def _fields(kind: Any) -> dict[str, Any]:
+    if isinstance(kind, type) and issubclass(kind, msgspec.Struct):
+        return {field.encode_name: field.type for field in msgspec.structs.fields(kind)}
+    return {}
+
+
+def _hint(key: str, fields: dict[str, Any], path: tuple[str, ...]) -> str:
+    from difflib import get_close_matches
+
+    top = _fields(Settings)
+    if path and key in top:
+        return "Did you mean it for the top of the file, above the first [table]?"
+    if tables := [f"[{name}]" for name, kind in top.items() if key in _fields((*get_args(kind), kind)[0])]:
+        return f"Did you mean it for {' or '.join(tables)}?"
+    if close := get_close_matches(key.lower(), fields, 1):
+        return f"Did you mean `{close[0]}`?"
+    return f"The choices are {', '.join(fields)}."
+
+
+def _worded(message: str, kind: Any, path: tuple[str, ...]) -> str:
+    if get_origin(kind) is Literal or (isinstance(kind, type) and issubclass(kind, Enum)):
+        message = f"use one of {', '.join(map(str, get_args(kind) or kind))}"
+    elif NAME_PATTERN in message:
+        message = "use 1 to 40 of a-z, 0-9 and -"
+    for technical, plain in _WORDS.items():
+        message = message.replace(technical, plain)
+    return f"{'.'.join(path)}: {message}." if path else f"{message}."

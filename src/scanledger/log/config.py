@@ -24,9 +24,8 @@ def client_config(kafka: Kafka) -> dict[str, Any]:
             "sasl.username": kafka.username,
             "sasl.password": kafka.password,
         }
-    if kafka.ca_file:
-        config["ssl.ca.location"] = kafka.ca_file
-    return config
+    files = {"ca": kafka.ca_file, "certificate": kafka.cert_file, "key": kafka.key_file}
+    return config | {f"ssl.{name}.location": path for name, path in files.items() if path}
 
 
 def producer_config(kafka: Kafka) -> dict[str, Any]:

@@ -2,6 +2,6 @@
 
 from scanledger.stack.control import pids, running, services, start, stop
 from scanledger.stack.errors import StackError
-from scanledger.stack.home import LocalServices
+from scanledger.stack.home import Listener, LocalServices
 
-__all__ = ["LocalServices", "StackError", "pids", "running", "services", "start", "stop"]
+__all__ = ["Listener", "LocalServices", "StackError", "pids", "running", "services", "start", "stop"]

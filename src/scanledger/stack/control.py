@@ -15,7 +15,7 @@ import msgspec
 from scanledger import files
 from scanledger.stack import logs, marks
 from scanledger.stack.errors import StackError
-from scanledger.stack.home import Home, LocalServices, Plan
+from scanledger.stack.home import Home, Listener, LocalServices, Plan
 
 PROGRAMS = ("java", "kafka", "postgresql", "minio")
 RESERVED = {"supervisor", "prepare", "kafka", "postgres", "s3"}
@@ -29,6 +29,7 @@ def start(
     detach: bool = True,
     parts: Mapping[str, Sequence[str]] = {},
     prepare: Sequence[str] | None = None,
+    api: Listener | None = None,
     on_ready: Callable[[LocalServices], None] | None = None,
 ) -> LocalServices:
     """Start the services, run `prepare` to its end, then start and supervise `parts`.
@@ -38,7 +39,7 @@ def start(
     if clash := RESERVED & parts.keys():
         raise StackError(f"The stack keeps these names for itself: {', '.join(sorted(clash))}.")
     commands = {name: list(argv) for name, argv in parts.items()}
-    plan = Plan({}, commands, list(prepare or []), None if detach else os.getpid())
+    plan = Plan({}, commands, list(prepare or []), None if detach else os.getpid(), api or Listener())
     place = Home(home)
     with _explained(place):
         launched = not running(home) and _bring_up(place, plan)

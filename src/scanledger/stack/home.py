@@ -40,6 +40,8 @@ class Passwords(msgspec.Struct, frozen=True):
     postgres: str
     postgres_admin: str
     s3: str
+    s3_user: str = USER
+    """A secret too: MinIO takes some writes on an access key alone (CVE-2025-31489)."""
 
 
 class Access(msgspec.Struct, frozen=True):
@@ -51,9 +53,17 @@ class Access(msgspec.Struct, frozen=True):
         return LocalServices(
             Kafka(f"{HOST}:{ports.kafka}", USER, passwords.kafka, tls=False, replication=1),
             Postgres(f"postgresql://{USER}:{passwords.postgres}@{HOST}:{ports.postgres}/{USER}"),
-            S3(f"{HOST}:{ports.s3}", USER, passwords.s3, tls=False),
+            S3(f"{HOST}:{ports.s3}", passwords.s3_user, passwords.s3, tls=False),
             ports.api,
         )
+
+
+class Listener(msgspec.Struct, frozen=True):
+    """Where the part named `api` answers once it is ready."""
+
+    host: str = HOST
+    port: int | None = None  # the one that the stack chose
+    tls: bool = False
 
 
 class Plan(msgspec.Struct, frozen=True):
@@ -63,6 +73,7 @@ class Plan(msgspec.Struct, frozen=True):
     parts: dict[str, list[str]]
     prepare: list[str] | None
     owner: int | None  # a foreground caller, whom the stack must not outlive
+    api: Listener = Listener()
 
 
 class Report(msgspec.Struct):

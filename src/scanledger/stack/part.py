@@ -3,15 +3,16 @@
 import asyncio
 import os
 import signal
+import ssl
 import subprocess
 from collections.abc import Mapping, Sequence
 from contextlib import closing, suppress
-from http.client import HTTPConnection, HTTPException
+from http.client import HTTPConnection, HTTPException, HTTPSConnection
 from typing import NoReturn
 
 from scanledger.stack import logs, marks
 from scanledger.stack.errors import StackError
-from scanledger.stack.home import HOST, Home
+from scanledger.stack.home import Home, Listener
 
 READY_SECONDS = 300  # Kafka checks its newest segments after a crash, which can be slow
 
@@ -90,18 +91,33 @@ class WebPart(Part):
     """A part that is ready once a path on its port gives 200."""
 
     def __init__(
-        self, home: Home, name: str, argv: Sequence[str], env: Mapping[str, str], port: int, path: str
+        self,
+        home: Home,
+        name: str,
+        argv: Sequence[str],
+        env: Mapping[str, str],
+        listener: Listener,
+        path: str,
     ) -> None:
         super().__init__(home, name, argv, env)
-        self._port, self._path = port, path
+        self._listener, self._path = listener, path
 
     def answers(self) -> bool:
         try:
-            with closing(HTTPConnection(HOST, self._port, timeout=2)) as connection:
+            with closing(self._connection()) as connection:
                 connection.request("GET", self._path)
                 return connection.getresponse().status == 200
         except (OSError, HTTPException):
             return False
+
+    def _connection(self) -> HTTPConnection:
+        host, port = self._listener.host, self._listener.port
+        if not self._listener.tls:
+            return HTTPConnection(host, port, timeout=2)
+        # Nothing secret is sent, and the certificate is for the name that clients use.
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+        context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
+        return HTTPSConnection(host, port, timeout=2, context=context)
 
 
 def service_environment(home: Home) -> dict[str, str]:

@@ -4,7 +4,7 @@ import shutil
 from contextlib import suppress
 from pathlib import Path
 
-from scanledger.stack.home import HOST, USER, Access, Home
+from scanledger.stack.home import HOST, Access, Home, Listener
 from scanledger.stack.part import WebPart, service_environment
 
 
@@ -13,14 +13,14 @@ def part(home: Home, access: Access, minio: Path) -> WebPart:
     # --anonymous keeps names out of the log. It lets nobody in.
     argv = [str(minio / "bin/minio"), "server", "data/s3", "--address", address, "--quiet", "--anonymous"]
     env = service_environment(home) | {
-        "MINIO_ROOT_USER": USER,
+        "MINIO_ROOT_USER": access.passwords.s3_user,
         "MINIO_ROOT_PASSWORD": access.passwords.s3,
         "MINIO_BROWSER": "off",
         "MINIO_UPDATE": "off",
         "MINIO_CALLHOME_ENABLE": "off",
     }
     # Unlike /ready, this path waits until the store takes writes.
-    return WebPart(home, "s3", argv, env, access.ports.s3, "/minio/health/cluster")
+    return WebPart(home, "s3", argv, env, Listener(HOST, access.ports.s3), "/minio/health/cluster")
 
 
 def empty_trash(home: Home) -> None:

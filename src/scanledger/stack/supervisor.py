@@ -15,7 +15,7 @@ import msgspec
 from scanledger import files
 from scanledger.stack import logs, s3
 from scanledger.stack.errors import StackError
-from scanledger.stack.home import Access, Home, Plan, Report
+from scanledger.stack.home import Access, Home, Listener, Plan, Report
 from scanledger.stack.kafka import KafkaPart
 from scanledger.stack.part import Part, WebPart
 from scanledger.stack.postgres import PostgresPart
@@ -36,8 +36,9 @@ class Supervisor:
             PostgresPart(home, access, program["postgresql"]),
             s3.part(home, access, program["minio"]),
         ]
-        self._parts = [_product_part(home, access, name, argv) for name, argv in plan.parts.items()]
-        self._prepare = _product_part(home, access, "prepare", plan.prepare or [])
+        api = msgspec.structs.replace(plan.api, port=plan.api.port or access.ports.api)
+        self._parts = [_product_part(home, api, name, argv) for name, argv in plan.parts.items()]
+        self._prepare = _product_part(home, api, "prepare", plan.prepare or [])
         self._report = Report({"supervisor": os.getpid()}, [part.name for part in self._services])
         self._report.waiting_for += ["prepare", *plan.parts]
         self._changed = asyncio.Event()
@@ -138,10 +139,10 @@ class Supervisor:
             logger.warning("Could not write the report: %s", error)
 
 
-def _product_part(home: Home, access: Access, name: str, argv: list[str]) -> Part:
+def _product_part(home: Home, api: Listener, name: str, argv: list[str]) -> Part:
     env = {**os.environ, "SCANLEDGER_HOME": str(home.path), "SCANLEDGER_CACHE": str(cache_folder())}
     if name == "api":
-        return WebPart(home, name, argv, env, access.ports.api, "/ready")
+        return WebPart(home, name, argv, env, api, "/ready")
     return Part(home, name, argv, env)
 
 
