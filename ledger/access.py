@@ -4,14 +4,26 @@ import asyncio
 import hashlib
 import secrets
 from collections.abc import Collection
+from contextlib import suppress
 
+from scanledger.ledger import credentials
+from scanledger.ledger.oidc import Issuer
 from scanledger.ledger.plane import Plane
 from scanledger.ledger.sight import sees
 from scanledger.log.admin import Admin, tenant_topics
-from scanledger.schemas.control import Granted, Revoked, TenantAdded, TenantRegionsChanged
+from scanledger.schemas.control import (
+    Definable,
+    Granted,
+    Revoked,
+    TenantAdded,
+    TenantPaused,
+    TenantRegionsChanged,
+)
 from scanledger.schemas.denial import Denied, not_found
+from scanledger.schemas.fold.plane import Control
 from scanledger.schemas.fold.verdicts import Verdict
 from scanledger.schemas.scopes import Scope
+from scanledger.services import Outage
 
 
 def new_token() -> str:
@@ -34,29 +46,90 @@ async def put_tenant(plane: Plane, tenant: str, regions: tuple[str, ...] | None,
     return (await plane.reads.control()).tenants[tenant]
 
 
+async def pause(plane: Plane, tenant: str, paused: bool, by: str) -> None:
+    if await plane.journal.govern(TenantPaused(tenant, paused), by, "requested") is Verdict.UNKNOWN:
+        raise not_found("tenant")
+
+
 async def grant(
     plane: Plane, principal: str, tenant: str | None, scopes: Collection[Scope], token: str, by: str
 ) -> None:
-    fact = Granted(principal, tenant, tuple(sorted(set(scopes))), token_digest(token))
-    match await plane.journal.govern(fact, by, "requested"):
-        case Verdict.UNKNOWN:
-            raise not_found("tenant")
-        case Verdict.DUPLICATE:
-            raise Denied(
-                409, "principal-exists", "That principal has a grant. Revoke it, or choose another name."
-            )
+    await _log(plane, Granted(principal, tenant, tuple(sorted(set(scopes))), token_digest(token)), by)
 
 
-async def revoke(plane: Plane, principal: str, by: Granted) -> None:
+async def issue(
+    plane: Plane, wanted: Granted, services: Collection[str], by: Granted
+) -> credentials.Credentials:
+    """The users are made before the grant is logged, so a revocation can never overtake them.
+
+    Those that a crash leaves behind are harmless: nobody has seen their secrets.
+    """
+    _check(await plane.reads.control(), wanted, by)
+    try:
+        made = await asyncio.to_thread(credentials.make, plane.site, wanted, services)
+        await _log(plane, wanted, by.principal)
+    except (Denied, Outage):
+        with suppress(Outage):
+            await asyncio.to_thread(credentials.withdraw, plane.site, wanted, services)
+        raise
+    return made
+
+
+async def revoke(plane: Plane, principal: str, by: Granted) -> list[str]:
+    """The grant ends last, so it stays listed, to be revoked again, while any of its users may be left."""
     found = (await plane.reads.control()).grant_of(principal)
-    if found is None or not sees(by, found.tenant):
+    if found is None or not oversees(by, found):
         raise not_found("principal")
+    by_hand = await asyncio.to_thread(
+        credentials.withdraw, plane.site, found, credentials.usable_services(found)
+    )
     await plane.journal.govern(Revoked(principal), by.principal, "requested")
+    return by_hand
 
 
-async def authenticate(plane: Plane, token: str) -> Granted:
+def oversees(admin: Granted, other: Granted) -> bool:
+    within = not admin.profiles or (bool(other.profiles) and set(other.profiles) <= set(admin.profiles))
+    return within and sees(admin, other.tenant)
+
+
+def require_operator(caller: Granted, deed: str) -> None:
+    if caller.tenant or caller.profiles:
+        raise Denied(403, "forbidden", f"Only an operator of the whole plane can {deed}.")
+
+
+async def authenticate(plane: Plane, token: str, issuer: Issuer | None = None) -> Granted:
+    if issuer and "." in token:  # which no issued token has
+        caller = await issuer.caller(token)
+        if caller.tenant and caller.tenant not in (await plane.reads.control()).tenants:
+            raise Denied(403, "forbidden", "The JWT names a tenant that this plane does not have.")
+        return caller
     digest = token_digest(token)
     for fresh in (False, True):  # another process may have issued it a moment ago
         if found := (await plane.reads.control(fresh=fresh)).grants.get(digest):
             return found
     raise Denied(401, "unauthenticated", "The token is unknown or was revoked.")
+
+
+def _check(control: Control, wanted: Granted, by: Granted) -> None:
+    if wider := sorted(set(wanted.scopes) - set(by.scopes)):
+        raise Denied(403, "forbidden", f"This token cannot give a scope that it lacks: {', '.join(wider)}.")
+    if not oversees(by, wanted):
+        raise Denied(403, "forbidden", f"Limit the grant to this token's profiles: {', '.join(by.profiles)}.")
+    if unknown := sorted(set(wanted.profiles) - set(control.names(Definable.PROFILE))):
+        raise Denied(422, "unknown-profile", f"There is no profile {unknown[0]}.", field="profiles")
+    if wanted.tenant not in control.tenants:
+        raise not_found("tenant")
+    if control.grant_of(wanted.principal):
+        raise _taken()
+
+
+async def _log(plane: Plane, fact: Granted, by: str) -> None:
+    match await plane.journal.govern(fact, by, "requested"):
+        case Verdict.UNKNOWN:
+            raise not_found("tenant")
+        case Verdict.DUPLICATE:
+            raise _taken()
+
+
+def _taken() -> Denied:
+    return Denied(409, "principal-exists", "That principal has a grant. Revoke it, or choose another name.")

@@ -17,3 +17,19 @@ class ClientSettings(Value, frozen=True):
     schema_registry: SchemaRegistry | None = None
     ca_file: str | None = None
     """The authority behind `url`, where the system's own do not know it."""
+
+
+class Issued(ClientSettings, frozen=True, kw_only=True):
+    """Shown once. The plane keeps only the token's digest."""
+
+    principal: str
+    scopes: tuple[str, ...]
+    profiles: tuple[str, ...]
+    by_hand: tuple[str, ...] = ()
+    """What the operator must do, where Kafka or the store does not let the plane manage users."""
+
+
+class Unfinished(Value, frozen=True):
+    """The token is revoked, but a service does not let the plane manage its users."""
+
+    by_hand: tuple[str, ...]

@@ -1,13 +1,18 @@
 """Tenants, principals, and the plane's health."""
 
-from typing import Annotated
+import asyncio
+from collections.abc import Iterable
+from typing import Annotated, Literal
 
 from fastapi import APIRouter, Path, Request, Response
+from msgspec.structs import replace
 from pydantic import Field
 
 from scanledger.api.common import Call, ForTenant, Name, Parts, Strict, answer, answers, needs
-from scanledger.ledger import access, sight
-from scanledger.schemas.denial import Denied
+from scanledger.client_settings import Issued, Unfinished
+from scanledger.ledger import access, credentials, sight
+from scanledger.schemas.control import Granted
+from scanledger.schemas.fold.plane import Control
 from scanledger.schemas.identity import PRINCIPAL_PATTERN
 from scanledger.schemas.scopes import Scope
 from scanledger.schemas.views import Health, Principal, Tenant
@@ -24,52 +29,86 @@ class TenantTerms(Strict):
 
 class Grant(ForTenant):
     scopes: Annotated[list[Scope], Field(min_length=1)]
+    profiles: Annotated[list[Name], Field(description="Empty: all.")] = []
+    credentials: Annotated[
+        Literal["token", "all"],
+        Field(description="`all` adds the Kafka and S3 users that the grant can use."),
+    ] = "token"
 
 
 @router.put("/v1/tenants/{tenant}", responses=answers(Tenant))
 async def put_tenant(tenant: Name, terms: TenantTerms, call: Admin) -> Response:
-    if call.caller.tenant:
-        raise Denied(403, "forbidden", "Only an operator of the whole plane can add or change a tenant.")
-    regions = None if terms.regions is None else tuple(sorted(set(terms.regions)))
-    added = await access.put_tenant(call.plane, tenant, regions, call.caller.principal)
-    return answer(Tenant(added.tenant, added.regions))
+    access.require_operator(call.caller, "add or change a tenant")
+    regions = None if terms.regions is None else _sorted(terms.regions)
+    await access.put_tenant(call.plane, tenant, regions, call.caller.principal)
+    return answer(_tenant(await call.plane.reads.control(), tenant))
+
+
+@router.put("/v1/tenants/{tenant}/pause", responses=answers(Tenant))
+async def pause(tenant: Name, call: Admin) -> Response:
+    """Stops its intake and processing. Reads, holds and erasure go on."""
+    return await _set_paused(call, tenant, True)
+
+
+@router.delete("/v1/tenants/{tenant}/pause", responses=answers(Tenant))
+async def resume(tenant: Name, call: Admin) -> Response:
+    return await _set_paused(call, tenant, False)
 
 
 @router.get("/v1/tenants", responses=answers(list[Tenant]))
 async def tenants(call: Admin) -> Response:
-    found = (await call.plane.reads.control()).tenants.values()
-    return answer([Tenant(t.tenant, t.regions) for t in found if sight.sees(call.caller, t.tenant)])
+    control = await call.plane.reads.control()
+    return answer([_tenant(control, name) for name in control.tenants if sight.sees(call.caller, name)])
 
 
-@router.post("/v1/principals/{principal}", status_code=201, responses=answers(Principal, 201))
-async def issue(principal: PrincipalPath, grant: Grant, call: Admin) -> Response:
-    """The token is shown this once. Only its digest is kept."""
-    tenant, token = sight.tenant_for(call.caller, grant.tenant), access.new_token()
-    await access.grant(call.plane, principal, tenant, grant.scopes, token, call.caller.principal)
-    return answer(
-        Principal(principal, tenant, tuple(sorted(set(grant.scopes))), token),
-        201,
-        {"Cache-Control": "no-store"},
+@router.post("/v1/principals/{principal}", status_code=201, responses=answers(Issued, 201))
+async def issue(principal: PrincipalPath, grant: Grant, request: Request, call: Admin) -> Response:
+    """The secrets are shown this once. No grant is wider than that of the token that asks for it."""
+    tenant, token, site = sight.tenant_for(call.caller, grant.tenant), access.new_token(), call.plane.site
+    digest = access.token_digest(token)
+    wanted = Granted(principal, tenant, _sorted(grant.scopes), digest, _sorted(grant.profiles))
+    services = credentials.usable_services(wanted) if grant.credentials == "all" else ()
+    made = await access.issue(call.plane, wanted, services, call.caller)
+    on_kafka, registry = "kafka" in services, site.schema_registry
+    issued = Issued(
+        url=call.settings.api.url or str(request.base_url).rstrip("/"),
+        token=token,
+        tenant=tenant,
+        region=site.region,
+        kafka=made.kafka,
+        group_prefix=credentials.group_prefix(site, wanted) if on_kafka else None,
+        s3=made.s3,
+        inbox_bucket=site.buckets.inbox if "s3" in services else None,
+        schema_registry=replace(registry, username=None, password=None) if registry and on_kafka else None,
+        ca_file=call.settings.api.ca_file,
+        principal=principal,
+        scopes=wanted.scopes,
+        profiles=wanted.profiles,
+        by_hand=tuple(made.by_hand),
     )
+    return answer(issued, 201, {"Cache-Control": "no-store"})
 
 
-@router.delete("/v1/principals/{principal}", status_code=204)
-async def revoke(principal: PrincipalPath, call: Admin) -> None:
-    await access.revoke(call.plane, principal, call.caller)
+@router.delete("/v1/principals/{principal}", status_code=204, responses=answers(Unfinished))
+async def revoke(principal: PrincipalPath, call: Admin) -> Response:
+    """204: the token and its users are gone. 200: the token is, and any user made by hand is left."""
+    by_hand = await access.revoke(call.plane, principal, call.caller)
+    return answer(Unfinished(tuple(by_hand))) if by_hand else Response(status_code=204)
 
 
 @router.get("/v1/principals", responses=answers(list[Principal]))
 async def principals(call: Admin) -> Response:
     grants = (await call.plane.reads.control()).grants.values()
+    seen = [grant for grant in grants if access.oversees(call.caller, grant)]
+    direct = await asyncio.to_thread(credentials.held, call.plane.site, seen)
     return answer(
-        [Principal(g.principal, g.tenant, g.scopes) for g in grants if sight.sees(call.caller, g.tenant)]
+        [Principal(g.principal, g.tenant, g.scopes, None, g.profiles, direct[g.principal]) for g in seen]
     )
 
 
 @router.get("/v1/health", responses=answers(Health))
 async def health(call: Admin) -> Response:
-    if call.caller.tenant:
-        raise Denied(403, "forbidden", "Only an operator of the whole plane can see its health.")
+    access.require_operator(call.caller, "see its health")
     halted = {at.partition: at.halted for at in await call.plane.reads.positions() if at.halted}
     skipped = {place: found.count for place, found in (await call.plane.reads.control()).skipped.items()}
     return answer(Health(call.settings.region, halted, skipped))
@@ -81,3 +120,17 @@ async def ready(request: Request) -> Response:
     parts: Parts = request.app.state.parts
     await parts.plane.reads.positions()
     return answer("ready")
+
+
+async def _set_paused(call: Call, tenant: str, paused: bool) -> Response:
+    access.require_operator(call.caller, "pause or resume a tenant")
+    await access.pause(call.plane, tenant, paused, call.caller.principal)
+    return answer(_tenant(await call.plane.reads.control(), tenant))
+
+
+def _tenant(control: Control, name: str) -> Tenant:
+    return Tenant(name, control.tenants[name].regions, name in control.paused)
+
+
+def _sorted(names: Iterable[str]) -> tuple[str, ...]:
+    return tuple(sorted(set(names)))

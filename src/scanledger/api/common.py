@@ -1,7 +1,7 @@
 """What every route shares: the wired parts, the caller, the parameter types and the JSON answers."""
 
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Annotated, Any
 
 import msgspec
@@ -10,6 +10,7 @@ from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 from pydantic import BaseModel, ConfigDict, StringConstraints
 
 from scanledger.ledger import access, sight
+from scanledger.ledger.oidc import Issuer
 from scanledger.ledger.plane import Plane
 from scanledger.processors.workshop import Workshop
 from scanledger.producers.admission import Admission
@@ -46,6 +47,7 @@ class Parts:
     plane: Plane
     admission: Admission
     workshop: Workshop
+    issuer: Issuer | None = field(default=None, kw_only=True)
 
 
 @dataclass(frozen=True)
@@ -65,7 +67,7 @@ def needs(*scopes: Scope, body: bool = False) -> Any:
         parts: Parts = request.app.state.parts
         if bearer is None:
             raise Denied(401, "unauthenticated", "Send a token as `Authorization: Bearer ...`.")
-        caller = await access.authenticate(parts.plane, bearer.credentials)
+        caller = await access.authenticate(parts.plane, bearer.credentials, parts.issuer)
         sight.require_scope(caller, *scopes or Scope)
         if not body and (
             request.headers.get("content-length", "0") != "0" or "transfer-encoding" in request.headers

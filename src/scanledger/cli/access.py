@@ -3,19 +3,26 @@
 from argparse import Namespace
 from urllib.parse import quote
 
+import msgspec
+
 from scanledger.cli.connect import checked, connect
-from scanledger.cli.output import print_facts, print_json, print_table
+from scanledger.cli.output import print_facts, print_json, print_table, remark
+from scanledger.client_settings import Issued, Unfinished
 from scanledger.home import Home
 from scanledger.schemas.identity import NAME_PATTERN
 from scanledger.schemas.views import Principal, Tenant
 
 
 def add_tenant(arguments: Namespace) -> None:
-    name = checked("tenant name", arguments.name, NAME_PATTERN)
-    added = connect(Home.load()).call(
-        "PUT", f"/v1/tenants/{name}", Tenant, body={"regions": arguments.regions}
-    )
-    return print_json(added) if arguments.json else _print_tenants([added])
+    _change_tenant(arguments, "PUT", body={"regions": arguments.regions and _listed(arguments.regions)})
+
+
+def pause(arguments: Namespace) -> None:
+    _change_tenant(arguments, "PUT", "/pause")
+
+
+def resume(arguments: Namespace) -> None:
+    _change_tenant(arguments, "DELETE", "/pause")
 
 
 def tenants(arguments: Namespace) -> None:
@@ -27,27 +34,60 @@ def issue(arguments: Namespace) -> None:
     client = connect(Home.load(), arguments.tenant)
     body = {
         "tenant": client.tenant,
-        "scopes": [scope for given in arguments.scopes for scope in given.split(",")],
+        "scopes": _listed(arguments.scopes),
+        "profiles": _listed(arguments.profiles),
+        "credentials": "token" if arguments.token_only else "all",
     }
-    issued = client.call("POST", _path(arguments), Principal, body=body)
-    if arguments.json:
-        return print_json(issued)
-    return print_facts({"tenant": issued.tenant, "scopes": " ".join(issued.scopes), "token": issued.token})
+    issued = msgspec.to_builtins(client.call("POST", _path(arguments), Issued, body=body))
+    by_hand = issued.pop("by_hand")
+    print_json(issued) if arguments.json else print_facts(_flat(issued))
+    if arguments.profiles and not arguments.token_only:
+        remark("This grant has a token only: a tenant's topics and inbox cannot be limited by profile.")
+    for step in by_hand:
+        remark(step)
 
 
 def revoke(arguments: Namespace) -> None:
-    connect(Home.load()).call("DELETE", _path(arguments), type(None))
+    left: Unfinished | None = connect(Home.load()).call("DELETE", _path(arguments), Unfinished | None)  # type: ignore[arg-type]
+    if left:
+        remark("\n".join(["The token is revoked.", *left.by_hand]))
 
 
 def principals(arguments: Namespace) -> None:
     found = connect(Home.load()).call("GET", "/v1/principals", list[Principal])
-    rows = ((one.principal, one.tenant or "(all)", " ".join(one.scopes)) for one in found)
-    return print_json(found) if arguments.json else print_table(rows, ("PRINCIPAL", "TENANT", "SCOPES"))
+    heads = ("PRINCIPAL", "TENANT", "PROFILES", "THROUGH", "SCOPES")
+    return print_json(found) if arguments.json else print_table(map(_row, found), heads)
+
+
+def _row(one: Principal) -> tuple[str, ...]:
+    profiles, through = " ".join(one.profiles) or "(all)", " ".join(("http", *one.direct))
+    return one.principal, one.tenant or "(all)", profiles, through, " ".join(one.scopes)
+
+
+def _flat(values: dict[str, object], prefix: str = "") -> dict[str, object]:
+    facts: dict[str, object] = {}
+    for key, value in values.items():
+        if isinstance(value, dict):
+            facts |= _flat(value, f"{key}.")
+        else:
+            facts[prefix + key] = " ".join(value) if isinstance(value, tuple) else value
+    return facts
+
+
+def _listed(given: list[str]) -> list[str]:
+    return [name for names in given for name in names.split(",")]
 
 
 def _path(arguments: Namespace) -> str:
     return f"/v1/principals/{quote(arguments.name, safe='')}"
 
 
+def _change_tenant(arguments: Namespace, method: str, what: str = "", body: object = None) -> None:
+    name = checked("tenant name", arguments.name, NAME_PATTERN)
+    after = connect(Home.load()).call(method, f"/v1/tenants/{name}{what}", Tenant, body=body)
+    return print_json(after) if arguments.json else _print_tenants([after])
+
+
 def _print_tenants(found: list[Tenant]) -> None:
-    print_table(((one.tenant, " ".join(one.regions) or "anywhere") for one in found), ("TENANT", "REGIONS"))
+    rows = ((t.tenant, "paused" if t.paused else "running", " ".join(t.regions) or "anywhere") for t in found)
+    print_table(rows, ("TENANT", "STATE", "REGIONS"))

@@ -1,6 +1,7 @@
 """The API process."""
 
 import asyncio
+import ssl
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
@@ -9,33 +10,35 @@ import uvicorn
 from scanledger.api.app import create_app
 from scanledger.api.common import Parts
 from scanledger.home import Home
+from scanledger.ledger.oidc import Issuer
 from scanledger.ledger.plane import open_plane
-from scanledger.producers.admission import Admission, Defaults
+from scanledger.runtime.intake import admission_for
 from scanledger.runtime.setup import check_plane, when_possible
 from scanledger.runtime.tools import sandbox_for, workshop_for
-from scanledger.schemas.events import Budget
+from scanledger.services import SetupError
+from scanledger.settings import Api
 
 _TRANSFERS = 16
 
 
 async def serve(home: Home) -> None:
-    settings, work, app = home.settings, home.settings.work, create_app()
-    defaults = Defaults(
-        settings.default_profile,
-        settings.default_policy,
-        Budget(work.attempts, work.crashes, work.lost_leases),
-    )
+    settings, app = home.settings, create_app()
+    home.require_files("api", "oidc")
+    _check_certificate(settings.api)
+    issuer = Issuer(settings.oidc) if settings.oidc else None
     asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(_TRANSFERS))
     async with open_plane(home.site()) as plane:
         await when_possible(lambda: check_plane(plane))
-        with closing(sandbox_for(home, work.cores)) as sandbox:
+        with closing(sandbox_for(home, settings.work.cores)) as sandbox:
             app.state.parts = Parts(
-                settings, plane, Admission(plane, defaults), workshop_for(home, plane, sandbox)
+                settings, plane, admission_for(home, plane), workshop_for(home, plane, sandbox), issuer=issuer
             )
             config = uvicorn.Config(
                 app,
                 host=settings.api.host,
                 port=home.api_port,
+                ssl_certfile=settings.api.cert_file,
+                ssl_keyfile=settings.api.key_file,
                 log_config=None,
                 access_log=False,
                 server_header=False,
@@ -44,3 +47,13 @@ async def serve(home: Home) -> None:
                 timeout_graceful_shutdown=2,
             )
             await uvicorn.Server(config).serve()
+
+
+def _check_certificate(api: Api) -> None:
+    try:
+        if api.cert_file:
+            ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER).load_cert_chain(api.cert_file, api.key_file, password="")
+    except ssl.SSLError:
+        raise SetupError(
+            "api.cert_file and api.key_file must be a PEM certificate and its own key, with no passphrase."
+        ) from None
