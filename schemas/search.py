@@ -5,6 +5,7 @@ from enum import StrEnum
 
 from scanledger.schemas.artifacts import Kind
 from scanledger.schemas.base import Value
+from scanledger.schemas.scopes import Scope
 
 LONGEST_QUERY = 200
 MOST_HITS = 25
@@ -20,6 +21,12 @@ class Source(StrEnum):
 
 
 ARTIFACT_OF = {Source.TEXT: Kind.TEXT, Source.METADATA: Kind.METADATA, Source.BARCODE: Kind.EVIDENCE}
+READERS = {
+    Source.TEXT: {Scope.RETRIEVE, Scope.AUDIT},
+    Source.METADATA: {Scope.RETRIEVE_SOURCE},
+    Source.BARCODE: {Scope.RETRIEVE, Scope.AUDIT},
+}
+"""Who can retrieve each source of an archived job. The fold still judges every read."""
 
 
 class Mark(Value, frozen=True):

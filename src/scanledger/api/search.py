@@ -7,14 +7,14 @@ from fastapi.exceptions import RequestValidationError
 from pydantic import Field, ValidationError
 
 from scanledger.api.common import Call, ForTenant, Sha256, answer, answers, needs
+from scanledger.ledger.search import find
 from scanledger.ledger.sight import tenant_for
 from scanledger.schemas.denial import Denied
-from scanledger.schemas.scopes import Scope
-from scanledger.schemas.search import LONGEST_QUERY, MOST_HITS, USUAL_HITS, Hits
+from scanledger.schemas.search import LONGEST_QUERY, MOST_HITS, READERS, USUAL_HITS, Hits
 
 router = APIRouter(tags=["search"])
 
-_READERS = (Scope.RETRIEVE, Scope.RETRIEVE_SOURCE, Scope.AUDIT)
+_READERS = sorted({scope for scopes in READERS.values() for scope in scopes})
 _LONGEST_BODY = 8192
 
 
@@ -31,8 +31,6 @@ _BODY = {"required": True, "content": {"application/json": {"schema": Question.m
 async def search(question: Annotated[Question, Query()], call: Annotated[Call, needs(*_READERS)]) -> Response:
     """Each snippet is a read of its document, and is on the log. The query never is."""
     tenant = tenant_for(call.caller, question.tenant)
-    from scanledger.ledger.search import find
-
     hits = await find(call.plane, call.caller, tenant, question.q, question.limit, question.after)
     return answer(hits, headers={"Cache-Control": "no-store"})
 
