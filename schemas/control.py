@@ -48,6 +48,8 @@ class Granted(Value, frozen=True):
     """The digest of its token, which is 256 random bits."""
     profiles: tuple[str, ...] = ()
     """The only OCR profiles whose jobs it can see or make. Empty: all."""
+    direct: tuple[str, ...] = ()
+    """The services, of `kafka` and `s3`, that it may also use without the API."""
 
 
 class Revoked(Value, frozen=True):
@@ -108,7 +110,7 @@ class Restored(Value, frozen=True):
 
 
 class Spared(Value, frozen=True):
-    """The store has uploads that a restored log lacks. They may have been accepted, so they are no orphans."""
+    """The store has uploads that a restored log lacks. They may have been accepted, so they stay."""
 
     uploads: tuple[str, ...]
     """Their prefixes."""
