@@ -1,6 +1,7 @@
 """Making topics, and refusing to run on ones that could lose the log."""
 
-from collections.abc import Iterable, Mapping
+import time
+from collections.abc import Callable, Iterable, Mapping
 from typing import NamedTuple
 
 from confluent_kafka import KafkaError, KafkaException
@@ -9,7 +10,7 @@ from confluent_kafka.admin import AdminClient, ConfigResource, NewPartitions, Ne
 from scanledger.log.config import TIMEOUT, client_config
 from scanledger.log.reader import kafka_outages
 from scanledger.schemas.topics import Stage, Topics
-from scanledger.services import Kafka, SetupError
+from scanledger.services import Kafka, Outage, SetupError
 
 FOR_EVER = {"cleanup.policy": "delete", "retention.ms": "-1", "retention.bytes": "-1"}
 _BROKER_TIME = {"message.timestamp.type": "LogAppendTime"}
@@ -47,6 +48,15 @@ def tenant_topics(topics: Topics, tenant: str) -> list[Spec]:
     ]
 
 
+def until_brokers_know(known: Callable[[], bool]) -> None:
+    """The controller answers a change before the brokers have heard of it."""
+    deadline = time.monotonic() + TIMEOUT
+    while not known():
+        if time.monotonic() > deadline:
+            raise Outage("Kafka's brokers have not applied a change yet.")
+        time.sleep(0.02)
+
+
 class Admin:
     def __init__(self, kafka: Kafka) -> None:
         self._client = AdminClient(client_config(kafka))
@@ -75,6 +85,8 @@ class Admin:
             except KafkaException as error:
                 if error.args[0].code() != KafkaError.TOPIC_ALREADY_EXISTS:
                     raise SetupError(f"Kafka would not create {name}: {error.args[0].str()}") from None
+        if names := {topic.topic for topic in wanted}:
+            until_brokers_know(lambda: names <= self.partitions().keys())
 
     def widen(self, names: Iterable[str], partitions: int) -> None:
         """Only for topics whose order does not matter."""
