@@ -57,20 +57,18 @@ async def grant(
     await _log(plane, Granted(principal, tenant, tuple(sorted(set(scopes))), token_digest(token)), by)
 
 
-async def issue(
-    plane: Plane, wanted: Granted, services: Collection[str], by: Granted
-) -> credentials.Credentials:
+async def issue(plane: Plane, wanted: Granted, by: Granted) -> credentials.Credentials:
     """The users are made before the grant is logged, so a revocation can never overtake them.
 
     Those that a crash leaves behind are harmless: nobody has seen their secrets.
     """
     _check(await plane.reads.control(), wanted, by)
     try:
-        made = await asyncio.to_thread(credentials.make, plane.site, wanted, services)
+        made = await asyncio.to_thread(credentials.make, plane.site, wanted)
         await _log(plane, wanted, by.principal)
     except (Denied, Outage):
         with suppress(Outage):
-            await asyncio.to_thread(credentials.withdraw, plane.site, wanted, services)
+            await asyncio.to_thread(credentials.withdraw, plane.site, wanted)
         raise
     return made
 
@@ -80,9 +78,7 @@ async def revoke(plane: Plane, principal: str, by: Granted) -> list[str]:
     found = (await plane.reads.control()).grant_of(principal)
     if found is None or not oversees(by, found):
         raise not_found("principal")
-    by_hand = await asyncio.to_thread(
-        credentials.withdraw, plane.site, found, credentials.usable_services(found)
-    )
+    by_hand = await asyncio.to_thread(credentials.withdraw, plane.site, found)
     await plane.journal.govern(Revoked(principal), by.principal, "requested")
     return by_hand
 

@@ -2,8 +2,6 @@
 
 import json
 import secrets
-from collections.abc import Collection, Iterable
-from contextlib import suppress
 from dataclasses import dataclass, field
 
 from msgspec.structs import replace
@@ -28,7 +26,7 @@ class Credentials:
 
 def usable_services(grant: Granted) -> tuple[str, ...]:
     """None for a grant that is limited to some profiles: a topic or an inbox is the whole tenant's."""
-    if grant.profiles or grant.tenant is None:
+    if grant.profiles:
         return ()
     return tuple(service for service, scopes in _SCOPES.items() if scopes.intersection(grant.scopes))
 
@@ -43,19 +41,19 @@ def group_prefix(site: Site, grant: Granted) -> str:
     return site.topics.named(f"clients.{grant.tenant}.{grant.principal}/")
 
 
-def make(site: Site, grant: Granted, services: Collection[str]) -> Credentials:
+def make(site: Site, grant: Granted) -> Credentials:
     made = Credentials()
-    if "kafka" in services:
+    if "kafka" in grant.direct:
         _make_kafka_user(site, grant, made)
-    if "s3" in services:
+    if "s3" in grant.direct:
         _make_store_user(site, grant, made)
     return made
 
 
-def withdraw(site: Site, grant: Granted, services: Iterable[str]) -> list[str]:
-    """Safe to repeat, and where no user was made. Returns what is left for the operator to do."""
+def withdraw(site: Site, grant: Granted) -> list[str]:
+    """Safe to repeat. Returns what is left for the operator to do."""
     by_hand = []
-    for service in services:
+    for service in grant.direct:
         try:
             _users(site, service).remove(user_name(site, grant))
         except Unmanaged as why:
@@ -64,18 +62,6 @@ def withdraw(site: Site, grant: Granted, services: Iterable[str]) -> list[str]:
                 f"If you made one for {grant.principal}, remove it and its permissions."
             )
     return by_hand
-
-
-def held(site: Site, grants: Collection[Granted]) -> dict[str, tuple[str, ...]]:
-    """By principal, the services that have a user for it. They are asked, since they are what decides."""
-    users: dict[str, set[str]] = {}
-    for service in _SCOPES:
-        if any(service in usable_services(grant) for grant in grants):
-            with suppress(Unmanaged):
-                users[service] = _users(site, service).names()
-    return {
-        g.principal: tuple(where for where in users if user_name(site, g) in users[where]) for g in grants
-    }
 
 
 def _users(site: Site, service: str) -> KafkaUsers | StoreUsers:

@@ -68,7 +68,3 @@ class StoreUsers:
             for access_key in json.loads(self._admin.user_list()):
                 if access_key.startswith(f"{user}~"):
                     self._admin.user_remove(access_key)
-
-    def names(self) -> set[str]:
-        with _translated():
-            return {access_key.partition("~")[0] for access_key in json.loads(self._admin.user_list())}

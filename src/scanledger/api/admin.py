@@ -1,6 +1,5 @@
 """Tenants, principals, and the plane's health."""
 
-import asyncio
 from collections.abc import Iterable
 from typing import Annotated, Literal
 
@@ -67,9 +66,10 @@ async def issue(principal: PrincipalPath, grant: Grant, request: Request, call: 
     tenant, token, site = sight.tenant_for(call.caller, grant.tenant), access.new_token(), call.plane.site
     digest = access.token_digest(token)
     wanted = Granted(principal, tenant, _sorted(grant.scopes), digest, _sorted(grant.profiles))
-    services = credentials.usable_services(wanted) if grant.credentials == "all" else ()
-    made = await access.issue(call.plane, wanted, services, call.caller)
-    on_kafka, registry = "kafka" in services, site.schema_registry
+    if grant.credentials == "all":
+        wanted = replace(wanted, direct=credentials.usable_services(wanted))
+    made = await access.issue(call.plane, wanted, call.caller)
+    on_kafka, registry = "kafka" in wanted.direct, site.schema_registry
     issued = Issued(
         url=call.settings.api.url or str(request.base_url).rstrip("/"),
         token=token,
@@ -78,7 +78,7 @@ async def issue(principal: PrincipalPath, grant: Grant, request: Request, call: 
         kafka=made.kafka,
         group_prefix=credentials.group_prefix(site, wanted) if on_kafka else None,
         s3=made.s3,
-        inbox_bucket=site.buckets.inbox if "s3" in services else None,
+        inbox_bucket=site.buckets.inbox if "s3" in wanted.direct else None,
         schema_registry=replace(registry, username=None, password=None) if registry and on_kafka else None,
         ca_file=call.settings.api.ca_file,
         principal=principal,
@@ -100,10 +100,7 @@ async def revoke(principal: PrincipalPath, call: Admin) -> Response:
 async def principals(call: Admin) -> Response:
     grants = (await call.plane.reads.control()).grants.values()
     seen = [grant for grant in grants if access.oversees(call.caller, grant)]
-    direct = await asyncio.to_thread(credentials.held, call.plane.site, seen)
-    return answer(
-        [Principal(g.principal, g.tenant, g.scopes, None, g.profiles, direct[g.principal]) for g in seen]
-    )
+    return answer([Principal(g.principal, g.tenant, g.scopes, None, g.profiles, g.direct) for g in seen])
 
 
 @router.get("/v1/health", responses=answers(Health))

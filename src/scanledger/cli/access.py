@@ -1,7 +1,7 @@
 """Tenants and principals."""
 
+import re
 from argparse import Namespace
-from urllib.parse import quote
 
 import msgspec
 
@@ -9,8 +9,9 @@ from scanledger.cli.connect import checked, connect
 from scanledger.cli.output import print_facts, print_json, print_table, remark
 from scanledger.client_settings import Issued, Unfinished
 from scanledger.home import Home
-from scanledger.schemas.identity import NAME_PATTERN
+from scanledger.schemas.identity import NAME_PATTERN, PRINCIPAL_PATTERN
 from scanledger.schemas.views import Principal, Tenant
+from scanledger.services import SetupError
 
 
 def add_tenant(arguments: Namespace) -> None:
@@ -79,7 +80,10 @@ def _listed(given: list[str]) -> list[str]:
 
 
 def _path(arguments: Namespace) -> str:
-    return f"/v1/principals/{quote(arguments.name, safe='')}"
+    if not re.fullmatch(PRINCIPAL_PATTERN, arguments.name):
+        form = "1 to 128 letters, digits and . _ : @ -, starting with a letter or digit"
+        raise SetupError(f"{arguments.name!r} is not a principal's name: that is {form}.")
+    return f"/v1/principals/{arguments.name}"
 
 
 def _change_tenant(arguments: Namespace, method: str, what: str = "", body: object = None) -> None:

@@ -1,6 +1,5 @@
 """Kafka users, and what each may do."""
 
-import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any, NamedTuple
@@ -21,6 +20,7 @@ from confluent_kafka.admin import (  # type: ignore[attr-defined]
     UserScramCredentialUpsertion,
 )
 
+from scanledger.log.admin import until_brokers_know
 from scanledger.log.config import TIMEOUT, client_config
 from scanledger.services import Kafka, Outage, Unmanaged
 
@@ -75,7 +75,7 @@ class KafkaUsers:
             self._alter(UserScramCredentialUpsertion(user, info, password.encode()))
             for created in self._client.create_acls(bindings, request_timeout=TIMEOUT).values():
                 created.result()
-            self._until_enforced(user, len(bindings))
+            until_brokers_know(lambda: self._count(user) == len(bindings))
 
     def remove(self, user: str) -> None:
         """The ACLs go too, since a connection that is already open is never asked for its password again."""
@@ -83,13 +83,7 @@ class KafkaUsers:
             for deleted in self._client.delete_acls([_every_acl(user)], request_timeout=TIMEOUT).values():
                 deleted.result()
             self._alter(UserScramCredentialDeletion(user, self._mechanism))
-            self._until_enforced(user, 0)
-
-    def names(self) -> set[str]:
-        """Of the users that have an ACL."""
-        with _translated():
-            acls = self._client.describe_acls(_every_acl(None), request_timeout=TIMEOUT).result()
-        return {acl.principal.removeprefix("User:") for acl in acls}
+            until_brokers_know(lambda: self._count(user) == 0)
 
     def _alter(self, change: UserScramCredentialAlteration) -> None:
         try:
@@ -101,22 +95,13 @@ class KafkaUsers:
     def _count(self, user: str) -> int:
         return len(self._client.describe_acls(_every_acl(user), request_timeout=TIMEOUT).result())
 
-    def _until_enforced(self, user: str, count: int) -> None:
-        # The controller answers a change before the brokers have heard of it.
-        deadline = time.monotonic() + TIMEOUT
-        while self._count(user) != count:
-            if time.monotonic() > deadline:
-                raise Outage("Kafka has not applied a change to its ACLs yet.")
-            time.sleep(0.02)
-
 
 def _binding(user: str, rule: Rule) -> AclBinding:
     resource = ResourceType[rule.resource], rule.name, ResourcePatternType[rule.pattern]
     return AclBinding(*resource, f"User:{user}", "*", AclOperation[rule.operation], AclPermissionType.ALLOW)
 
 
-def _every_acl(user: str | None) -> AclBindingFilter:
+def _every_acl(user: str) -> AclBindingFilter:
     anything: Any = None  # which matches every name, though the client's annotations do not allow it
     resource = ResourceType.ANY, anything, ResourcePatternType.ANY
-    principal = f"User:{user}" if user else anything
-    return AclBindingFilter(*resource, principal, anything, AclOperation.ANY, AclPermissionType.ANY)
+    return AclBindingFilter(*resource, f"User:{user}", anything, AclOperation.ANY, AclPermissionType.ANY)
