@@ -3,78 +3,157 @@
 import base64
 import hashlib
 import io
+import json
 import os
-import random
+import re
 import tempfile
 import time
-from collections.abc import Callable, Mapping
-from datetime import datetime
+from collections.abc import Callable, Generator, Mapping
+from datetime import UTC, date, datetime
 from pathlib import Path
-from typing import IO, Any, Self, TypeVar
+from typing import IO, Any, Self, TypedDict, TypeVar, Unpack
 from urllib.parse import quote
 
 import httpx
 import msgspec
 
-from scanledger.schemas.denial import Denied
+from scanledger.client_settings import ClientSettings
+from scanledger.producers.transport import LONGEST_POLL, OnBusy, Retries, log_busy, open_http
+from scanledger.schemas.feed import Feed
+from scanledger.schemas.messages import Promotion
 from scanledger.schemas.metadata import canonical
-from scanledger.schemas.views import History, Ledger, Problem, Status
-from scanledger.services import Outage
+from scanledger.schemas.views import DocumentView, History, Ledger, Status
+from scanledger.services import SetupError
 
 T = TypeVar("T")
+Source = bytes | str | Path
+"""A document's bytes, or the path of its file."""
 
-_LONGEST_POLL = 30
-_PASSING = (429, 502, 503, 504)
+
+class Options(TypedDict, total=False):
+    patience: float
+    on_busy: OnBusy
+    allow_http: bool
+
+
+class Terms(TypedDict, total=False):
+    """What is left out takes the plane's default."""
+
+    metadata: dict[str, Any] | None
+    profile: str | None
+    policy: str | None
+    region: str | None
+    original_date: date | None
+    bulk: bool
 
 
 class Client:
-    """Safe to share between threads. A refusal raises `Denied`; an outage past `patience` raises `Outage`."""
+    """Safe to share between threads. A refusal raises `Denied`; an outage past `patience` raises `Outage`.
 
-    def __init__(self, url: str, token: str, *, patience: float = 60, tenant: str | None = None) -> None:
+    A busy plane is waited for without limit. `on_busy` hears of each wait, and may raise to end it.
+    """
+
+    def __init__(
+        self,
+        url: str,
+        token: str,
+        *,
+        tenant: str | None = None,
+        ca_file: str | None = None,
+        patience: float = 60,
+        on_busy: OnBusy = log_busy,
+        allow_http: bool = False,
+    ) -> None:
         """Only an operator's token, which is for the whole plane, needs `tenant`."""
-        self.tenant, self._patience = tenant, patience
-        plain = httpx.URL(url).scheme == "http"
-        self._http = httpx.Client(
-            base_url=url,
-            headers={"Authorization": f"Bearer {token}"},
-            timeout=httpx.Timeout(4 * _LONGEST_POLL, connect=5),
-            verify=not plain,  # loading the CA bundle is slow
-            trust_env=not plain,  # a proxy must not see a token in the clear
-        )
+        if not re.fullmatch(r"[!-~]*", token):
+            raise SetupError("The token has characters that no token has. Copy it again.")
+        self.tenant, self._retries = tenant, Retries(patience, on_busy)
+        self._http = open_http(url, ca_file, allow_http=allow_http)
+        if token:
+            self._http.headers["Authorization"] = f"Bearer {token}"
+
+    @classmethod
+    def from_settings(cls, settings: ClientSettings | str | Path, **options: Unpack[Options]) -> Self:
+        """From what `scanledger principal issue --json` printed, or the file that it was saved to."""
+        given = read_settings(settings)
+        return cls(given.url, given.token, tenant=given.tenant, ca_file=given.ca_file, **options)
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
         self._http.close()
 
-    def submit(
+    def submit(self, source: Source, document: str, revision: int = 1, **terms: Unpack[Terms]) -> Status:
+        """Returns once the document is durable. Repeating it is a look-up."""
+        path, query, metadata = _revision(document, revision), self._query(terms), terms.get("metadata")
+
+        def send() -> httpx.Response:
+            with opened(source) as file:
+                if metadata:
+                    parts = {"metadata": (None, canonical(metadata)), "file": ("file", file)}
+                    return self._http.put(path, params=query, files=parts)
+                digest = {"Content-Digest": content_digest(hashlib.file_digest(file, "sha256").digest())}
+                file.seek(0)
+                return self._http.put(path, params=query, content=file, headers=digest)
+
+        return self._decoded(self._persist(send), Status)
+
+    def check(self, sha256: str, document: str, revision: int = 1, **terms: Unpack[Terms]) -> Status | None:
+        """What `submit` would answer for a file with this digest, or None if it would be new."""
+        query, metadata = self._query(terms) | {"source_sha256": sha256}, terms.get("metadata") or None
+        answer: Any = Status | None
+        found: Status | None = self.call(
+            "POST", f"{_revision(document, revision)}/check", answer, query, metadata
+        )
+        return found
+
+    def reprocess(
         self,
-        source: bytes | str | Path,
-        document: str,
-        revision: int = 1,
+        job: str,
+        revision: int | None = None,
         *,
         metadata: dict[str, Any] | None = None,
         profile: str | None = None,
         policy: str | None = None,
-        region: str | None = None,
-        original_date: datetime | None = None,
+        bulk: bool = False,
     ) -> Status:
-        """Returns once the bytes, or the file at that path, are durable. Repeating it is a look-up."""
-        path = f"/v1/documents/{quote(document, safe='')}/revisions/{revision}"
-        query = {"profile": profile, "policy": policy, "region": region, "tenant": self.tenant}
-        query["original_date"] = original_date.isoformat() if original_date else None
+        """A new revision from the job's stored source. By default it is the document's next."""
+        if revision is None:  # fixed here, or a request that is sent again would make a second revision
+            of = self.status(job)
+            path = f"/v1/documents/{quote(of.document, safe='')}"
+            revisions = self.call("GET", path, DocumentView, {"tenant": of.tenant}).revisions
+            revision = max(status.revision for status in revisions) + 1
+        query = {"revision": revision, "profile": profile, "policy": policy, "bulk": bulk or None}
+        return self.call("POST", f"/v1/jobs/{job}/reprocess", Status, query, metadata)
 
-        def send() -> httpx.Response:
-            with io.BytesIO(source) if isinstance(source, bytes) else Path(source).open("rb") as file:
-                if metadata:
-                    parts = {"metadata": (None, canonical(metadata)), "file": ("file", file)}
-                    return self._http.put(path, params=_given(query), files=parts)
-                digest = {"Content-Digest": content_digest(hashlib.file_digest(file, "sha256").digest())}
-                file.seek(0)
-                return self._http.put(path, params=_given(query), content=file, headers=digest)
+    def subscribe(
+        self, bookmark: str | Path, *, idle: float = float("inf")
+    ) -> Generator[Promotion, None, None]:
+        """The tenant's promotions and erasures, from where the file `bookmark` says, or from the first.
 
-        return msgspec.json.decode(self._persist(send).content, type=Status)
+        Asking for the next one marks the last as finished. It ends after `idle` seconds with nothing new.
+        """
+        file, deadline = Path(bookmark), time.monotonic() + idle
+        after = saved = file.read_text() if file.exists() else ""
+        while True:
+            query = {"tenant": self.tenant, "after": after or None, "wait": _poll_until(deadline)}
+            feed = self.call("GET", "/v1/promotions", Feed, query)
+            try:
+                for entry in feed.entries:
+                    yield entry.promotion
+                    after, deadline = entry.cursor, time.monotonic() + idle
+                after = feed.next
+            finally:
+                if after != saved:
+                    draft = file.with_name(f"{file.name}.new")
+                    draft.write_text(saved := after)
+                    draft.replace(file)
+            if not feed.more and time.monotonic() >= deadline:
+                return
 
     def status(self, job: str) -> Status:
         return self.call("GET", f"/v1/jobs/{job}", Status)
@@ -83,8 +162,7 @@ class Client:
         """Until the job is archived, rejected, in review or erased, or its erasure is blocked."""
         deadline = time.monotonic() + timeout
         while True:
-            left = max(0.0, min(deadline - time.monotonic(), _LONGEST_POLL))
-            status = self.call("GET", f"/v1/jobs/{job}", Status, {"wait": round(left, 3)})
+            status = self.call("GET", f"/v1/jobs/{job}", Status, {"wait": _poll_until(deadline)})
             if status.settled:
                 return status
             if time.monotonic() >= deadline:
@@ -114,9 +192,9 @@ class Client:
 
         self._persist(send)
 
-    def download(self, job: str, path: Path, artifact: str = "pdf", **query: object) -> None:
+    def download(self, job: str, path: str | Path, artifact: str = "pdf", **query: object) -> None:
         """The file appears whole or not at all."""
-        descriptor, draft = tempfile.mkstemp(dir=path.parent, prefix=".", suffix=".part")
+        descriptor, draft = tempfile.mkstemp(dir=Path(path).parent, prefix=".", suffix=".part")
         try:
             with os.fdopen(descriptor, "wb") as file:
                 self.fetch(job, file, artifact, **query)
@@ -133,26 +211,42 @@ class Client:
         response = self._persist(
             lambda: self._http.request(method, path, params=_given(query), content=content, headers=headers)
         )
-        return msgspec.json.decode(response.content or b"null", type=answer)
+        return self._decoded(response, answer)
 
     def _persist(self, send: Callable[[], httpx.Response]) -> httpx.Response:
-        deadline, pause = time.monotonic() + self._patience, 0.1
-        while True:
-            try:
-                response = send()
-            except httpx.TransportError as error:
-                cause, wait = f"{self._http.base_url} does not answer ({type(error).__name__}).", pause
-            else:
-                if response.is_success:
-                    return response
-                problem = _problem_of(response)
-                if problem.status not in _PASSING:
-                    raise Denied.of(problem)
-                cause, wait = problem.detail, float(response.headers.get("Retry-After", pause))
-            if time.monotonic() + wait > deadline:
-                raise Outage(cause)
-            time.sleep(wait * random.uniform(1, 1.3))
-            pause = min(2 * pause, 5)
+        return self._retries.persist(self._http.base_url, send)
+
+    def _decoded(self, response: httpx.Response, answer: type[T]) -> T:
+        try:
+            return msgspec.json.decode(response.content or b"null", type=answer)
+        except msgspec.DecodeError:
+            raise SetupError(f"{self._http.base_url} does not answer as Scanledger's API does.") from None
+
+    def _query(self, terms: Terms) -> dict[str, Any]:
+        if unknown := terms.keys() - Terms.__annotations__:
+            raise TypeError(f"{min(unknown)!r} is not a term of a submission.")
+        made = terms.get("original_date")
+        changed = {"original_date": made and moment(made).isoformat(), "bulk": terms.get("bulk") or None}
+        return _given({**terms, **changed, "metadata": None, "tenant": self.tenant})
+
+
+def read_settings(settings: ClientSettings | str | Path) -> ClientSettings:
+    if isinstance(settings, ClientSettings):
+        return settings
+    try:
+        return msgspec.convert(json.loads(Path(settings).read_bytes()), ClientSettings)
+    except (ValueError, msgspec.ValidationError) as error:
+        raise SetupError(f"{settings} is not what `principal issue --json` prints: {error}.") from None
+
+
+def opened(source: Source) -> io.BytesIO | io.BufferedReader:
+    return io.BytesIO(source) if isinstance(source, bytes) else Path(source).open("rb")
+
+
+def moment(given: date) -> datetime:
+    """A day begins at midnight, and a time with no zone is in UTC, wherever the client runs."""
+    exact = given if isinstance(given, datetime) else datetime.combine(given, datetime.min.time())
+    return exact if exact.tzinfo else exact.replace(tzinfo=UTC)
 
 
 def content_digest(sha256: bytes) -> str:
@@ -173,13 +267,9 @@ def _given(query: Mapping[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in query.items() if value is not None}
 
 
-def _problem_of(response: httpx.Response) -> Problem:
-    try:
-        return msgspec.json.decode(response.content, type=Problem)
-    except msgspec.DecodeError:  # from a proxy
-        return Problem(
-            response.reason_phrase,
-            response.status_code,
-            f"The server answered {response.status_code}.",
-            "http",
-        )
+def _revision(document: str, revision: int) -> str:
+    return f"/v1/documents/{quote(document, safe='')}/revisions/{revision}"
+
+
+def _poll_until(deadline: float) -> float:
+    return round(max(0.0, min(deadline - time.monotonic(), LONGEST_POLL)), 3)
