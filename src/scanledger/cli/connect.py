@@ -2,12 +2,16 @@
 
 import os
 import re
+import time
 from pathlib import Path
+from typing import Any
 
 from scanledger import stack
+from scanledger.cli.output import plain, remark
 from scanledger.home import Home
 from scanledger.producers.client import Client
 from scanledger.schemas.identity import DOCUMENT_PATTERN, NAME_PATTERN, SHA256_PATTERN
+from scanledger.schemas.views import Problem
 from scanledger.services import SetupError
 
 _FORMS = {
@@ -15,25 +19,63 @@ _FORMS = {
     NAME_PATTERN: "1 to 40 of a-z, 0-9 and -",
     DOCUMENT_PATTERN: "1 to 128 letters, digits and . _ : -, starting with a letter or digit",
 }
+_QUIET_SECONDS = 30
+
+
+class _Waiting:
+    """Says that the plane is busy, but not once for every file."""
+
+    def __init__(self) -> None:
+        self._quiet_until = 0.0
+
+    def __call__(self, problem: Problem, seconds: float) -> None:
+        if time.monotonic() >= self._quiet_until:
+            self._quiet_until = time.monotonic() + _QUIET_SECONDS
+            remark(f"Waiting {seconds:.0f} s, then going on. {plain(problem.detail)}")
+
+
+def remote_url() -> str | None:
+    """`--url` sets the variable too."""
+    return os.environ.get("SCANLEDGER_URL") or None
 
 
 def require_running(home: Home) -> None:
+    if remote_url():
+        raise SetupError("This command works on a home's own services. Leave out --url and SCANLEDGER_URL.")
     if home.settings.local and not stack.pids(home.path):
         raise SetupError(f"The local stack in {home.path} is down. Start it with `scanledger up --detach`.")
 
 
 def connect(home: Home, tenant: str | None = None, region: str | None = None, patience: float = 30) -> Client:
     """As the principal of SCANLEDGER_TOKEN, or else as this home's operator."""
+    token = os.environ.get("SCANLEDGER_TOKEN", "").strip()
+    options: dict[str, Any] = {"patience": patience, "on_busy": _Waiting()}
+    if url := remote_url():
+        if not token:  # this home's own token is never sent to another system
+            raise SetupError("A remote system needs a token. Set SCANLEDGER_TOKEN.")
+        return connect_to(url, token, tenant=tenant, **options)
     if peer := home.settings.regions.get(region or ""):
-        token_file = home.path / Path(peer.token_file).expanduser()
-        return Client(peer.url, token_file.read_text().strip(), tenant=tenant, patience=patience)
+        token = (home.path / Path(peer.token_file).expanduser()).read_text().strip()
+        return Client(
+            peer.url, token, tenant=tenant, ca_file=peer.ca_file, allow_http=not peer.tls, **options
+        )
     require_running(home)
-    if token := os.environ.get("SCANLEDGER_TOKEN"):
-        return Client(home.api_url, token.strip(), tenant=tenant, patience=patience)
+    if not token:
+        token, tenant = _operator_token(home), tenant or home.settings.default_tenant
+    api = home.settings.api
+
+    return Client(home.api_url, token, tenant=tenant, ca_file=api.ca_file, allow_http=not api.tls, **options)
+
+
+def connect_to(url: str, token: str = "", **options: Any) -> Client:
+    allow_http = os.environ.get("SCANLEDGER_ALLOW_HTTP") == "1"
+    return Client(url, token, ca_file=os.environ.get("SCANLEDGER_CA_FILE"), allow_http=allow_http, **options)
+
+
+def _operator_token(home: Home) -> str:
     if not home.token_file.exists():
         raise SetupError("There is no token. Set SCANLEDGER_TOKEN, or run `scanledger setup` in this home.")
-    token = home.token_file.read_text().strip()
-    return Client(home.api_url, token, tenant=tenant or home.settings.default_tenant, patience=patience)
+    return home.token_file.read_text().strip()
 
 
 def checked(what: str, value: str, pattern: str) -> str:

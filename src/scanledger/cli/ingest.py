@@ -5,161 +5,165 @@ import os
 import sys
 from argparse import Namespace
 from collections import Counter
-from collections.abc import Iterator
-from concurrent.futures import Future, ThreadPoolExecutor, as_completed
-from contextlib import contextmanager
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager, nullcontext, suppress
+from queue import SimpleQueue
+from typing import TYPE_CHECKING, Any
 
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 
+from scanledger import stack
 from scanledger.cli import local
-from scanledger.cli.connect import checked, connect
+from scanledger.cli.connect import checked, connect, remote_url
+from scanledger.cli.errand import Errand, Line
 from scanledger.cli.output import plain, remark
-from scanledger.cli.sources import Outputs, Source, find_sources, sha256_of
+from scanledger.cli.sources import Entry, Outputs, find_sources, read_metadata
 from scanledger.home import Home
-from scanledger.producers.client import Client
-from scanledger.schemas.denial import Denied
-from scanledger.schemas.fold.state import LIVE, State
-from scanledger.schemas.identity import DOCUMENT_PATTERN, NAME_PATTERN
-from scanledger.schemas.metadata import parse_metadata
-from scanledger.schemas.views import Status, Tenant
+from scanledger.producers.client import Client, Terms
+from scanledger.schemas.identity import DOCUMENT_PATTERN, LAST_REVISION, NAME_PATTERN
+from scanledger.schemas.views import Tenant
 from scanledger.services import SetupError
+
+if TYPE_CHECKING:
+    from scanledger.cli.manifest import Manifest
 
 _UPLOADS = 3
 _WAITERS = 8
+_UNDER_WAY = 512
 _PATIENCE = 120
-_ABOUT_THE_FILE = {"empty", "not-a-document", "too-large", "conflict", "erased", "digest-mismatch"}
-
-
-class Line(NamedTuple):
-    file: str
-    job: str | None
-    state: str
-    reason: str | None
-    pages: int | None = None
-    pdf: str | None = None
-    message: str | None = None
-
-
-@dataclass(frozen=True)
-class Run:
-    client: Client
-    arguments: Namespace
-    metadata: dict[str, Any] | None
-    outputs: Outputs | None
-
-    def submit(self, source: Source) -> Status | Line:
-        given = self.arguments
-        try:
-            document = given.document or f"sha256-{sha256_of(source.path)[:32]}"
-            terms = {"profile": given.profile, "policy": given.policy, "region": given.region}
-            return self.client.submit(source.path, document, given.revision, metadata=self.metadata, **terms)
-        except OSError as error:
-            return Line(str(source.path), None, State.REJECTED, "unreadable", message=f"{error.strerror}.")
-        except Denied as denied:
-            problem = denied.problem
-            if problem.reason not in _ABOUT_THE_FILE:
-                raise SetupError(problem.detail) from None
-            state, job = (State.ERASED, problem.job) if problem.reason == "erased" else (State.REJECTED, None)
-            return Line(str(source.path), job, state, problem.reason, message=problem.detail)
-
-    def finish(self, source: Source, submitted: Future[Status | Line]) -> Line:
-        status = submitted.result()
-        if isinstance(status, Line):
-            return status
-        if not self.arguments.no_wait and not status.settled:
-            status = self.client.wait(status.job)
-        line = Line(
-            str(source.path), status.job, status.state, status.reason, status.pages, None, status.message
-        )
-        if not (self.outputs and status.state is State.ARCHIVED and status.output_sha256):
-            return line
-        path, there = self.outputs.place(source, status.job, status.output_sha256)
-        try:
-            if not there:
-                self.client.download(status.job, path)
-        except Denied as denied:
-            return line._replace(reason=denied.problem.reason, message=denied.problem.detail)
-        return line._replace(pdf=str(path))
 
 
 def ingest(arguments: Namespace) -> int:
-    sources = find_sources(arguments.paths, arguments.out)
-    _check_names(arguments, len(sources))
-    metadata = _metadata(arguments)
-    outputs = arguments.out and Outputs(arguments.out)
-    with _ready_client(arguments) as client, _progress(len(sources)) as progress:
-        states = Counter[str]()
-        complete = True
-        for line in _lines(Run(client, arguments, metadata, outputs), sources):
+    entries, states, failed = _entries(arguments), Counter[str](), 0
+    outputs = Outputs(arguments.out) if arguments.out and not arguments.dry_run else None
+    client = _client_to_ask(arguments) if arguments.dry_run else _ready_client(arguments)
+    with client or nullcontext(), _progress(len(entries)) as advance:
+        for line in _lines(Errand(client, outputs, not arguments.no_wait, arguments.dry_run), entries):
             print(json.dumps(_fields(line)) if arguments.json else _described(line), flush=True)
-            progress.advance(progress.task_ids[0])
+            advance()
             states[line.state] += 1
-            complete &= line.state in LIVE or (line.state == State.ARCHIVED and not line.reason)
-    remark(", ".join(f"{count} {state}" for state, count in states.most_common()))
-    return 0 if complete else 1
+            failed += not line.went_well
+    summary = ", ".join(f"{count} {state}" for state, count in states.most_common())
+    remark(f"{summary}. This was a dry run: nothing was sent." if arguments.dry_run else summary)
+    return int(failed > 0)
 
 
-def _lines(run: Run, sources: list[Source]) -> Iterator[Line]:
+def _lines(errand: Errand, entries: Iterable[Entry]) -> Iterator[Line]:
+    """As each is done. Only so many are under way, however long the list."""
     uploads, waiters = ThreadPoolExecutor(_UPLOADS), ThreadPoolExecutor(_WAITERS)
+    done, under_way = SimpleQueue[Future[Line]](), 0
+
+    def submitted(upload: Future[Line]) -> None:
+        if upload.cancelled() or upload.exception() or not upload.result().job:
+            return done.put(upload)  # a failure is told at once, and not behind the waiting jobs
+        with suppress(RuntimeError):  # the run has ended
+            waiters.submit(errand.finish, upload.result()).add_done_callback(done.put)
+        return None
+
     try:
-        finished = [
-            waiters.submit(run.finish, source, uploads.submit(run.submit, source)) for source in sources
-        ]
-        yield from (future.result() for future in as_completed(finished))
+        for entry in entries:
+            uploads.submit(errand.submit, entry).add_done_callback(submitted)
+            under_way += 1
+            while under_way >= _UNDER_WAY or not done.empty():
+                yield done.get().result()
+                under_way -= 1
+        yield from (done.get().result() for _ in range(under_way))
     finally:
         for pool in (uploads, waiters):
             pool.shutdown(wait=False, cancel_futures=True)
 
 
-def _check_names(arguments: Namespace, files: int) -> None:
+def _entries(arguments: Namespace) -> "list[Entry] | Manifest":
+    terms = _terms(arguments)
+    if not 1 <= arguments.revision <= LAST_REVISION:
+        raise SetupError("--revision is a whole number from 1.")
+    if bool(arguments.paths) == bool(arguments.manifest):
+        raise SetupError("Name either files and folders, or a --manifest.")
+    if arguments.manifest:
+        from scanledger.cli.manifest import Manifest
+
+        if arguments.document is not None:
+            raise SetupError("--document names one document. Give a manifest's ids in its column `id`.")
+        return Manifest(arguments.manifest, arguments.revision, terms, arguments.date_order)
+    sources = find_sources(arguments.paths, arguments.out)
     if arguments.document is not None:
         checked("document id", arguments.document, DOCUMENT_PATTERN)
-        if files > 1:
+        if len(sources) > 1:
             raise SetupError("--document names one document, but there are several files.")
+    return [Entry(source, arguments.document, arguments.revision, terms) for source in sources]
+
+
+def _terms(arguments: Namespace) -> Terms:
     for what in ("tenant", "region", "profile", "policy"):
         if (value := getattr(arguments, what)) is not None:
             checked(f"{what} name", value, NAME_PATTERN)
+    return Terms(
+        metadata=read_metadata(arguments.metadata),
+        profile=arguments.profile,
+        policy=arguments.policy,
+        region=arguments.region,
+        bulk=bool(arguments.manifest) if arguments.bulk is None else arguments.bulk,
+    )
 
 
-def _metadata(arguments: Namespace) -> dict[str, Any] | None:
-    try:
-        return arguments.metadata and parse_metadata(arguments.metadata.read_bytes())
-    except Denied as denied:
-        raise SetupError(f"{arguments.metadata}: {denied}") from None
+def _is_own(home: Home, arguments: Namespace) -> bool:
+    return not remote_url() and home.settings.local and arguments.region not in home.settings.regions
+
+
+def _makes_tenant(home: Home, arguments: Namespace) -> bool:
+    return _is_own(home, arguments) and bool(arguments.tenant) and not os.environ.get("SCANLEDGER_TOKEN")
 
 
 def _ready_client(arguments: Namespace) -> Client:
-    home = Home.create(arguments.region)
-    own = home.settings.local and arguments.region not in home.settings.regions
-    if own:
+    home = Home.load() if remote_url() else Home.create(arguments.region)
+    if _is_own(home, arguments):
         local.start(home)
     client = connect(home, arguments.tenant, arguments.region, _PATIENCE)
-    if own and arguments.tenant and "SCANLEDGER_TOKEN" not in os.environ:
+    if _makes_tenant(home, arguments):
         client.call("PUT", f"/v1/tenants/{arguments.tenant}", Tenant, body={})
     return client
 
 
+def _client_to_ask(arguments: Namespace) -> Client | None:
+    """A dry run starts and creates nothing."""
+    home = Home.load()
+    if _is_own(home, arguments) and not stack.pids(home.path):
+        remark("The local stack is down, so only the files are checked.")
+        return None
+    client = connect(home, arguments.tenant, arguments.region, _PATIENCE)
+    if _makes_tenant(home, arguments):
+        tenants = client.call("GET", "/v1/tenants", list[Tenant])
+        if all(known.tenant != arguments.tenant for known in tenants):
+            remark("The tenant is not there yet, so only the files are checked.")
+            return None
+    return client
+
+
 @contextmanager
-def _progress(total: int) -> Iterator[Progress]:
+def _progress(total: int) -> Iterator[Callable[[], None]]:
     console = Console(stderr=True, soft_wrap=True)
     columns = (*Progress.get_default_columns(), MofNCompleteColumn())
     hidden = not console.is_terminal
     with Progress(
         *columns, console=console, transient=True, disable=hidden, redirect_stdout=sys.stdout.isatty()
     ) as progress:
-        progress.add_task("Archiving", total=total)
-        yield progress
+        task = progress.add_task("Archiving", total=total)
+        yield lambda: progress.advance(task)
 
 
 def _fields(line: Line) -> dict[str, Any]:
-    return {name: value for name, value in line._asdict().items() if name != "message"}
+    fields = {"file": str(line.entry.source.path)}
+    fields |= {name: getattr(line, name) for name in ("job", "state", "reason", "pages", "pdf")}
+    return fields | {"line": line.entry.line, "message": line.message} if line.entry.line else fields
 
 
 def _described(line: Line) -> str:
-    text = f"{line.state:9} {plain(line.file)}" + (f" -> {plain(line.pdf)}" if line.pdf else "")
+    place = f"line {line.entry.line}: " if line.entry.line else ""
+    text = f"{line.state:9} {place}{plain(line.entry.source.path)}"
+    if line.pdf:
+        text += f" -> {plain(line.pdf)}"
     if line.job:
         text += f"\n{'':9} job {line.job}"
-    return text + (f"\n{'':9} {line.reason}: {line.message}" if line.reason else "")
+    return text + (f"\n{'':9} {line.reason}: {plain(line.message)}" if line.reason else "")

@@ -1,14 +1,18 @@
 """Which files `ingest` takes, and where their PDFs go."""
 
+import errno
 import hashlib
 import os
 import threading
 from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from scanledger.cli.output import plain, remark
+from scanledger.producers.client import Terms
+from scanledger.schemas.denial import Denied
 from scanledger.schemas.media import HEAD_BYTES, sniff
+from scanledger.schemas.metadata import MOST_BYTES, parse_metadata
 from scanledger.services import SetupError
 
 _SUFFIXES = {".pdf", ".tif", ".tiff", ".jpg", ".jpeg", ".png", ".heic", ".heif", ".webp", ".bmp", ".gif"}
@@ -21,9 +25,35 @@ class Source(NamedTuple):
     """Its place under the output folder."""
 
 
+class Entry(NamedTuple):
+    """One file to submit."""
+
+    source: Source
+    document: str | None
+    """None: made from the file's digest."""
+    revision: int
+    terms: Terms
+    line: int | None = None
+    """Its line in the manifest."""
+    fault: str | None = None
+    """Why that line cannot be used."""
+
+
 def sha256_of(path: Path) -> str:
+    if path.exists() and not path.is_file():  # a pipe or a device might never end
+        raise OSError(errno.EINVAL, "Not a regular file")
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def read_metadata(path: Path | None) -> dict[str, Any] | None:
+    if path is None:
+        return None
+    try:
+        with path.open("rb") as file:
+            return parse_metadata(file.read(MOST_BYTES + 1))
+    except Denied as denied:
+        raise SetupError(f"{plain(path)}: {denied}") from None
 
 
 def find_sources(paths: list[Path], out: Path | None) -> list[Source]:
@@ -62,8 +92,11 @@ def _looks_scanned(path: Path) -> bool:
     # The name counts too, so that a broken scan is reported and not passed over.
     if path.suffix.lower() in _SUFFIXES:
         return True
-    with path.open("rb") as file:
-        return sniff(file.read(HEAD_BYTES)) is not None
+    try:
+        with path.open("rb") as file:
+            return sniff(file.read(HEAD_BYTES)) is not None
+    except OSError:
+        return True
 
 
 class Outputs:
@@ -86,6 +119,10 @@ class Outputs:
             path = next(p for p in free if not os.path.lexists(p) or (p.is_file() and sha256_of(p) == sha256))
             self._taken.add(str(path).casefold())
         return path, path.exists()
+
+    def release(self, path: Path) -> None:
+        """Once the PDF is written, the file itself keeps the name."""
+        self._taken.discard(str(path).casefold())
 
 
 def _endings(job: str) -> Iterator[str]:
