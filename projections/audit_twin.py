@@ -13,13 +13,15 @@ from scanledger.projections.batch import COLUMN_TYPES, decode_control, decode_do
 from scanledger.projections.database import Database
 from scanledger.projections.projector import Position, Projector
 from scanledger.projections.session import Session, session
-from scanledger.schemas.fold.records import CONTROL
+from scanledger.schemas.fold.records import CONTROL, CONTROL_PARTITION
 from scanledger.schemas.topics import Topics
 from scanledger.services import Kafka, Outage
 
 _PATIENCE = 30
 _UNMATCHED = """
-    (TABLE {live} EXCEPT ALL TABLE {twin}) UNION ALL (TABLE {twin} EXCEPT ALL TABLE {live}) ORDER BY 1, 2 LIMIT 1
+    SELECT * FROM ((TABLE {live} EXCEPT ALL TABLE {twin})
+         UNION ALL (TABLE {twin} EXCEPT ALL TABLE {live})) odd
+    ORDER BY odd LIMIT 1
 """
 _UNLIKE_STATES = """
     SELECT stream, live.state, twin.state FROM {live} live FULL JOIN {twin} twin USING (stream)
@@ -45,11 +47,15 @@ class Twin:
         current.run("tables")
         current.run("add_positions", partitions=partitions)
         with closing(_Bounded(kafka)) as reader:
-            projector = Projector(current, reader, Topics(current.database.region), announce=False)
-            reader.ends = {projector.place(p): 0 for p in projector.positions}
-            for at in self.live:
-                place = projector.place(at.partition)
-                reader.ends[place] = min(at.next_offset, reader.bounds(place)[1])
+            topics = Topics(current.database.region)
+            places = {p: Place(topics.events, p) for p in range(partitions)}
+            places[CONTROL_PARTITION] = Place(topics.control, 0)
+            offsets = {at.partition: at.next_offset for at in self.live}
+            # Before the reader has a fetch under way, behind which each question would wait.
+            reader.ends = {
+                place: min(offsets.get(p, 0), reader.bounds(place)[1]) for p, place in places.items()
+            }
+            projector = Projector(current, reader, topics, announce=False)
             _project(projector, reader)
         self.positions = projector.positions
         current.run("indexes")

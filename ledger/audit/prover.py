@@ -16,7 +16,9 @@ _TILE = 256
 
 def _unprovable() -> Denied:
     return Denied(
-        500, "unprovable", "The read models are not what was sealed. Run `scanledger audit verify`."
+        500,
+        "unprovable",
+        "The read models are not what was sealed. Run `scanledger audit verify`, then `replay`.",
     )
 
 

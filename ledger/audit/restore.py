@@ -30,9 +30,7 @@ def restore(site: Site, path: Path, principal: str) -> str:
     folder, admin, topics = Folder(path), Admin(site.kafka), site.topics
     manifest = folder.manifest()
     if manifest.tenant:
-        raise SetupError(
-            "Only a whole export can be restored; this one is limited to a tenant or a document."
-        )
+        raise SetupError("Only a whole export can be restored, and this one is limited.")
     _require_room(site, admin, Checkpoint.parse(manifest.checkpoint))
     control = list(_records(folder, CONTROL_PARTITION))
     facts = [codec.decode(record, ControlEvent).fact for record in control]
@@ -60,7 +58,7 @@ def _require_room(site: Site, admin: Admin, checkpoint: Checkpoint) -> None:
         )
     if any(name.startswith(site.topics.named("")) for name in admin.partitions()):
         raise SetupError(
-            f"The cluster already has topics named {site.topics.named('*')}. A restore needs one that has none."
+            f"The cluster has topics named {site.topics.named('*')}. A restore needs one that has none."
         )
 
 

@@ -1,8 +1,8 @@
 """Extends the trees with what the log has gained, and signs them.
 
 A tree only ever grows from the frontier of the last signed root, so whatever becomes of Kafka or PostgreSQL,
-every checkpoint is consistent with those before. Bytes and order come from Kafka. PostgreSQL supplies only the
-verdict that was acted on, which every verifier works out again.
+every checkpoint is consistent with those before. Bytes and order come from Kafka. PostgreSQL supplies only
+the verdict that was acted on, which every verifier works out again.
 """
 
 import secrets
@@ -19,7 +19,7 @@ from scanledger import files
 from scanledger.ledger.audit.checkpoints import Checkpoint, Head, leaf_of, name_of
 from scanledger.ledger.audit.merkle import Frontier
 from scanledger.ledger.audit.notes import Unproven, lineage
-from scanledger.ledger.audit.seals import Seal, Tip, last_seal, place_of, read_range
+from scanledger.ledger.audit.seals import Seal, Tip, last_seal, place_of, read_at
 from scanledger.ledger.audit.signing import KeyFiles
 from scanledger.ledger.journal import now
 from scanledger.ledger.plane import Site
@@ -61,7 +61,7 @@ class Sealer:
         if known:
             self._resume(max(known, key=lambda seal: seal.claim.records))
         self._published = published.claim.records if published else 0
-        self._reading: set[Place] = set()
+        self._reading: set[Place] | None = None
 
     def _remembered(self, origin: str | None) -> Seal | None:
         """Kept apart from Kafka, so that a cluster that was rolled back cannot make the sealer forget."""
@@ -87,13 +87,17 @@ class Sealer:
         self._check_tips()
 
     def _check_tips(self) -> None:
-        for place, partition in self._places.items():
-            if end := self._tips[partition].next_offset:
-                first, last = self._reader.bounds(place)
-                found = read_range(self._reader, place, end - 1, end) if first < end <= last else ()
-                if [sha256(m.value() or b"").digest() for m in found] != [self._tips[partition].last_record]:
-                    raise Unproven(f"Partition {name_of(partition)} was cut short or replaced.")
-                self._session.run("heartbeat")
+        """Each partition must still hold the last record that was sealed, where it was."""
+        lasts = {place: end - 1 for place, p in self._places.items() if (end := self._tips[p].next_offset)}
+        for place, offset in lasts.items():
+            if offset not in range(*self._reader.bounds(place)):
+                raise self._replaced(place)
+        for place, record in read_at(self._reader, lasts):
+            if sha256(record).digest() != self._tips[self._places[place]].last_record:
+                raise self._replaced(place)
+
+    def _replaced(self, place: Place) -> Unproven:
+        return Unproven(f"Partition {name_of(self._places[place])} was cut short or replaced.")
 
     def step(self) -> bool:
         """Seals what the projector has judged, for an interval at most. Says whether more is waiting."""
@@ -128,7 +132,7 @@ class Sealer:
             for entry, message in zip(judged, waiting, strict=False):
                 if (entry.ordinal, entry.record) != (tree.size, message.value()):
                     raise Unproven(
-                        f"PostgreSQL and Kafka differ at record {tree.size} of partition {name_of(partition)}."
+                        f"PostgreSQL and Kafka differ: partition {name_of(partition)}, record {tree.size}."
                     )
                 tree.add(leaf_of(entry.number, entry.verdict, entry.record))
             if judged:

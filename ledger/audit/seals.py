@@ -60,6 +60,19 @@ def read_range(reader: Reader, place: Place, start: int, end: int) -> Iterator[M
             raise Outage(f"Kafka stopped sending {place.topic}.")
 
 
+def read_at(reader: Reader, offsets: dict[Place, int]) -> Iterator[tuple[Place, bytes]]:
+    """One record of each place."""
+    reader.start_at(offsets)
+    unread, deadline = set(offsets), time.monotonic() + _PATIENCE
+    while unread:
+        for message in reader.read(1000, 0.2):
+            if (place := Place(message.topic() or "", message.partition() or 0)) in unread:
+                unread.remove(place)
+                yield place, message.value() or b""
+        if time.monotonic() > deadline:
+            raise Outage("Kafka stopped sending the log.")
+
+
 def _seals(messages: Iterator[Message]) -> Iterator[Seal]:
     for message in messages:
         with suppress(msgspec.DecodeError):

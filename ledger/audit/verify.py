@@ -107,7 +107,7 @@ def verify(path: Path, key: PublicKey, earlier: Sequence[str] = ()) -> Verificat
         checkpoint, keys = open_signed(manifest, key)
         if manifest.tenant and earlier:
             raise SetupError(
-                "Only a whole export can be held against an earlier checkpoint. Use `audit checkpoint --since`."
+                "--since needs a whole export. Use `audit checkpoint --since` beside a limited one."
             )
         notes = [] if manifest.tenant else [*earlier, *folder.checkpoints()]
         checkpoints = [*opened(notes, keys, checkpoint), checkpoint]
