@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cache
 from itertools import compress
 from pathlib import Path
@@ -22,7 +23,9 @@ _SQUEEZE = 0.7
 """Lines are told apart by height, so a page can lose some of its width."""
 _SMALL, _LARGE, _MOST = 1.5e5, 1.2e6, 4e7
 """Sizes of the detector's input, in pixels."""
-_TILE, _OVERLAP = 1024, 64
+_GRID = (64, 128)
+"""Inputs are stretched to whole steps of width and height: each new shape costs time and stays in memory."""
+_TILE_WIDTH, _TILE_HEIGHT, _OVERLAP = 640, 1024, 64
 
 
 @cache
@@ -94,7 +97,7 @@ def _covered(points: np.ndarray, boxes: list[Box], margin: float) -> np.ndarray:
 def _has_print(page: Page, marks: np.ndarray, known: list[Box], models: str) -> bool:
     """Looks closely at a few of the places where the marks crowd together."""
     size = letter_size(marks)
-    side = 160 * size / _LETTER
+    side = 150 * size / _LETTER
     cells, counts = np.unique(centres(marks) // (side / 2), axis=0, return_counts=True)
     crowded = (cells[counts >= 6] + 0.5) * side / 2
     for x, y in crowded[len(crowded) // 6 :: len(crowded) // 3 + 1].tolist():
@@ -115,7 +118,9 @@ def _around(page: Page, marks: np.ndarray, size: float) -> Box:
 def _search(page: Page, area: Box, scale: float, models: str) -> list[Box]:
     extent = np.array([area.length, area.height])
     scale = min(scale, math.sqrt(_MOST / extent.prod()))
-    shape = np.maximum(np.round(extent * scale * (_SQUEEZE, 1) / 32), 1).astype(int) * 32
+    extent[1] = max(extent[1], _GRID[1] / scale)  # A single line is given a margin, and not stretched.
+    area = replace(area, height=extent[1])
+    shape = np.maximum(extent * scale * (_SQUEEZE, 1) / _GRID + 0.7, 1).astype(int) * _GRID
     image = cv2.resize(page.cut(area, *shape * 2), None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
     return list(outlined(_heat(image, models), (area.x, area.y) - extent / 2, extent / shape))
 
@@ -123,8 +128,8 @@ def _search(page: Page, area: Box, scale: float, models: str) -> list[Box]:
 def _heat(image: np.ndarray, models: str) -> np.ndarray:
     """How likely each pixel is to lie in the core of a line. Tiles bound the memory that this takes."""
     heat = np.zeros(image.shape, np.float32)
-    for rows, kept_rows in _spans(image.shape[0]):
-        for columns, kept_columns in _spans(image.shape[1]):
+    for rows, kept_rows in _spans(image.shape[0], _TILE_HEIGHT):
+        for columns, kept_columns in _spans(image.shape[1], _TILE_WIDTH):
             tile = np.ascontiguousarray(image[rows, columns])
             if np.ptp(tile) > 8:
                 found = _detector(models).infer(tile[None, None], share_outputs=True)[0][0, 0]
@@ -132,6 +137,6 @@ def _heat(image: np.ndarray, models: str) -> np.ndarray:
     return heat
 
 
-def _spans(length: int) -> Iterator[tuple[slice, slice]]:
-    for start in range(0, max(1, length - 2 * _OVERLAP), _TILE - 2 * _OVERLAP):
-        yield slice(start, start + _TILE), slice(_OVERLAP if start else 0, None)
+def _spans(length: int, tile: int) -> Iterator[tuple[slice, slice]]:
+    for start in range(0, max(1, length - 2 * _OVERLAP), tile - 2 * _OVERLAP):
+        yield slice(start, start + tile), slice(_OVERLAP if start else 0, None)
