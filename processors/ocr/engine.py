@@ -52,7 +52,7 @@ def _read(page: Page, models: str, han: bool) -> Reading:
     spans = (
         list(map(split, crops, letters)) if han else proofread(crops, letters, recogniser(models, CAREFUL))
     )
-    found = [(cut, legible(cut, words, han)) for cut, words in zip(crops, spans, strict=True)]
+    found = legible(crops, spans, han)
     missed = tuple(box.quad() for box in unread(found))
     return Reading(ENGINE, turns * 90, page.width, page.height, _lines(found), missed)
 

@@ -18,7 +18,19 @@ _FAINT = 40
 """Below this contrast, what cannot be read is taken for the other side of the sheet, showing through."""
 
 
-def legible(crop: Crop, words: Sequence[Span], han: bool) -> list[Span]:
+def legible(
+    crops: Sequence[Crop], lines: Sequence[Sequence[Span]], han: bool
+) -> list[tuple[Crop, list[Span]]]:
+    """Each line with the words worth keeping. Where faint lines mostly fail, the rest read by chance."""
+    found = [(crop, _kept(crop, words, han)) for crop, words in zip(crops, lines, strict=True)]
+    faint = [(crop, words) for crop, words in found if crop.contrast < _FAINT]
+    letters = sum(len(word.letters) for _, words in faint for word in words)
+    if 10 * letters >= sum(crop.strokes for crop, _ in faint):
+        return found
+    return [(crop, words) for crop, words in found if crop.contrast >= _FAINT]
+
+
+def _kept(crop: Crop, words: Sequence[Span], han: bool) -> list[Span]:
     """In a line that mostly failed, only a word that is beyond doubt is kept."""
     confidences = [letter.confidence for word in words for letter in word.letters]
     if not confidences:
