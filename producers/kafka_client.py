@@ -3,8 +3,8 @@
 import hashlib
 import secrets
 import time
-from collections.abc import Callable, Generator
-from contextlib import ExitStack, closing, suppress
+from collections.abc import Callable, Generator, Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
 from datetime import date
 from functools import cached_property, partial
@@ -40,7 +40,14 @@ _NOT_ALLOWED = (
 )
 _FOR_EVER = float("inf")
 _POLL = 0.2
-_LONGEST_TURN_MS = 3_600_000
+_READING = {
+    "isolation.level": "read_committed",
+    "auto.offset.reset": "earliest",
+    "enable.auto.offset.store": False,
+    "auto.commit.interval.ms": 1000,
+    "max.poll.interval.ms": 3_600_000,  # how long a subscriber may take over one record
+    "fetch.wait.max.ms": 100,
+}
 
 
 class KafkaTerms(TypedDict):
@@ -140,7 +147,7 @@ class KafkaClient:
         Asking for the next one marks the last as finished. It ends after `idle` seconds with nothing new.
         """
         topic = self._topics.promoted(self._settings.tenant)
-        with closing(self._consumer(group)) as consumer:  # closing commits what is stored
+        with self._consumer(group) as consumer:
             self._partitions(consumer, topic)
             joined: list[object] = []
             consumer.subscribe([topic], on_assign=lambda *_: joined.append(True))
@@ -224,27 +231,22 @@ class KafkaClient:
     @cached_property
     def _outcomes(self) -> Consumer:
         """From the topic's present end. It never joins its group, and stores no offset."""
-        consumer = self._open.enter_context(closing(self._consumer("answers")))
+        consumer = self._open.enter_context(self._consumer("answers"))
         places = self._partitions(consumer, self._topics.outcomes(self._settings.tenant))
         for place in places:
             place.offset = self._persist(consumer, partial(consumer.get_watermark_offsets, place, TIMEOUT))[1]
         consumer.assign(places)
         return consumer
 
-    def _consumer(self, group: str) -> Consumer:
-        return Consumer(
-            client_config(self._kafka)
-            | {
-                "group.id": f"{self._settings.group_prefix or ''}{group}",
-                "isolation.level": "read_committed",
-                "auto.offset.reset": "earliest",
-                "enable.auto.offset.store": False,
-                "auto.commit.interval.ms": 1000,
-                "max.poll.interval.ms": _LONGEST_TURN_MS,
-                "fetch.wait.max.ms": 100,
-                "error_cb": _refuse_if_barred,
-            }
-        )
+    @contextmanager
+    def _consumer(self, group: str) -> Iterator[Consumer]:
+        named = {"group.id": f"{self._settings.group_prefix or ''}{group}", "error_cb": _refuse_if_barred}
+        consumer = Consumer(client_config(self._kafka) | _READING | named)
+        try:
+            yield consumer
+        finally:
+            with suppress(Denied):  # a failed sign-in would be reported once more
+                consumer.close()  # commits the offsets that were stored
 
     def _partitions(self, consumer: Consumer, topic: str) -> list[TopicPartition]:
         def listed() -> list[TopicPartition]:
@@ -277,6 +279,7 @@ def _next(consumer: Consumer, timeout: float) -> Message | None:
 
 def _refuse_if_barred(error: KafkaError) -> None:
     """Every other error that librdkafka reports in passing, it also retries."""
-    if error.code() in _NOT_ALLOWED:
+    cut_off = "Local:" in error.str()  # a broker that stops during a sign-in has turned nothing down
+    if error.code() in _NOT_ALLOWED and not cut_off:
         needs = "Subscribing needs the scope observe, and publishing needs submit as well."
         raise Denied(403, "forbidden", f"Kafka turned these credentials down ({error.name()}). {needs}")

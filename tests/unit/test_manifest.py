@@ -35,6 +35,7 @@ def read(tmp_path):
         CLEAN,
         CLEAN.replace("\n", "\r\n").encode("utf-8-sig"),
         CLEAN.replace("\n", "\r"),
+        CLEAN.replace("date\n", "date,Remarks\n").replace("24\n", "24,torn\n"),
         "file\tid\trevision\tmetadata.a\toriginal_date\nbox/Zoë.pdf\t007\t2\tx, y\t24 Mar 2015".encode(
             "utf-16"
         ),
@@ -78,7 +79,10 @@ def test_a_faulty_json_line_is_named_and_the_others_are_read(read):
         ("", "header"),
         ("a.pdf,claim-1\n", "header"),
         ("file,id\n", "lists no files"),
-        ("file,orignal date\na,2020-01-01", "no column 'orignal date'"),
+        ("file,id,orignal date\na,b,2020-01-01", "no column 'orignal date'"),
+        ("file,id,Scan date\na,b,2020-01-01", "no column 'Scan date'"),
+        ("file,id,retention_policy\na,b,brief", "no column 'retention_policy'"),
+        ("file,Claim No\na,b", "no column 'Claim No'"),
         ("file,id,document\na,b,c", "twice"),
         ('file,id\na,b\n"c,d\ne,f\n', "Line 3 has a stray quote"),
         (CLEAN.encode("cp1252"), "UTF-8"),
@@ -128,12 +132,11 @@ def test_any_other_date_is_refused(text):
 
 
 def test_memory_does_not_grow_with_the_manifest(tmp_path):
-    def peak(lines):
-        (tmp_path / "m").write_text("file,id\n" + "".join(f"{n}.pdf,claim-{n}\n" for n in range(lines)))
-        before = sys.getallocatedblocks()
-        return max(sys.getallocatedblocks() for _ in Manifest(tmp_path / "m", 1, {}, None)) - before
-
-    assert peak(3000) < peak(100) + 500
+    (tmp_path / "m").write_text("file,id\n" + "".join(f"{n}.pdf,claim-{n}\n" for n in range(5000)))
+    held = [
+        sys.getallocatedblocks() for entry in Manifest(tmp_path / "m", 1, {}, None) if entry.line % 2500 == 0
+    ]
+    assert held[1] - held[0] < 250  # the interpreter's own free lists have filled by the first
 
 
 def test_only_so_many_lines_are_under_way():

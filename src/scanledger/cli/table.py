@@ -3,12 +3,14 @@
 import csv
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from difflib import get_close_matches
+from functools import lru_cache
 from itertools import islice
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
-from scanledger.cli.output import plain
+from scanledger.cli.output import plain, remark
 from scanledger.schemas.denial import Denied
 from scanledger.schemas.metadata import MOST_BYTES, parse_metadata
 from scanledger.services import SetupError
@@ -55,7 +57,7 @@ def _json_rows(file: IO[str]) -> Iterator[Row]:
         try:
             if line.strip():
                 cells = parse_metadata(line.encode())
-                yield Row(number, _cells(_columns(list(cells)), list(cells.values())))
+                yield Row(number, _cells(_columns(tuple(cells)), list(cells.values())))
         except Denied as denied:
             yield Row(number, {}, str(denied).replace("The metadata", "The line").replace("line 1, ", ""))
         except ValueError as error:
@@ -76,20 +78,20 @@ def _csv_rows(file: IO[str]) -> Iterator[Row]:
         raise ValueError(f'Line {line} has a stray quote. Inside a quoted cell, write " as "".') from None
 
 
-def _csv_row(line: int, columns: list[str], cells: list[str]) -> Row:
-    named = _cells(columns + [""] * len(cells), cells)
+def _csv_row(line: int, columns: Sequence[str], cells: list[str]) -> Row:
+    named = _cells([*columns, *[""] * len(cells)], cells)
     if "" in named:
         return Row(line, named, "It has a cell under no column. Put quotes round a cell with a comma in it.")
     return Row(line, named)
 
 
-def _header(lines: Iterator[str]) -> tuple[int, str, list[str]]:
+def _header(lines: Iterator[str]) -> tuple[int, str, Sequence[str]]:
     """Its line, the delimiter and the columns. It is the first line with a column `file`."""
     for number, line in enumerate(islice(lines, _TITLE_LINES), 1):
         splits = {d: next(csv.reader([line], delimiter=d, skipinitialspace=True), []) for d in _DELIMITERS}
         for delimiter, names in splits.items():
             if "file" in map(_column, names):
-                return number, delimiter, _columns(names)
+                return number, delimiter, _columns(tuple(names))
     raise ValueError(
         f"It is neither JSON Lines nor CSV with a header. Name the columns, of {', '.join(COLUMNS)}; "
         "only `file` is needed."
@@ -104,20 +106,36 @@ def _column(name: str) -> str:
     return _SYNONYMS.get(name, name)
 
 
-def _columns(names: list[str]) -> list[str]:
-    """A misspelt column is not passed over: it may be the date that retention counts from."""
+@lru_cache(256)
+def _columns(names: tuple[str, ...]) -> tuple[str, ...]:
     columns = [_column(name) for name in names]
+    absent = [column for column in COLUMNS if column not in columns]
     for name, column in zip(names, columns, strict=True):
-        if column and column not in COLUMNS and not column.startswith(KEY):
+        if column and columns.count(column) > 1:
+            raise ValueError(f"The column '{plain(name)[:60]}' is there twice.")
+        if _is_unknown(column) and _may_be_meant(column, absent):
             raise ValueError(
                 f"There is no column '{plain(name)[:60]}'. Use {', '.join(COLUMNS)}, "
                 f"or {KEY}NAME for one key of the metadata."
             )
-        if column and columns.count(column) > 1:
-            raise ValueError(f"The column {plain(column)} is there twice.")
-    return columns
+    if unknown := [name for name, column in zip(names, columns, strict=True) if _is_unknown(column)]:
+        remark(f"Left out the columns {plain(', '.join(unknown))[:200]}. To keep one, call it {KEY}NAME.")
+    return tuple(columns)
 
 
-def _cells(columns: list[str], values: list[Any]) -> dict[str, Any]:
+def _is_unknown(column: str) -> bool:
+    return bool(column) and column not in COLUMNS and not column.startswith(KEY)
+
+
+def _may_be_meant(column: str, absent: list[str]) -> bool:
+    """Such a column is not passed over: an id stays for good, and retention may count from a date."""
+    words = {word for known in absent for word in known.split("_")}
+    named_alike = any(
+        get_close_matches(part, [*absent, *words], 1, 0.65) for part in [column, *column.split("_")]
+    )
+    return "id" in absent or named_alike
+
+
+def _cells(columns: Sequence[str], values: list[Any]) -> dict[str, Any]:
     trimmed = (value.strip() if isinstance(value, str) else value for value in values)
     return {column: value for column, value in zip(columns, trimmed, strict=False) if value not in (None, "")}
