@@ -33,7 +33,8 @@ class Hasher:
             digest = keyed.copy()
             digest.update(word.encode())
             digests += digest.digest()
-        return np.frombuffer(digests, "<i8") & (1 << HASH_BITS) - 1 | SOURCES.index(source) << HASH_BITS
+        hashes = np.frombuffer(digests, "<i8") % (1 << HASH_BITS)
+        return np.asarray(hashes + (SOURCES.index(source) << HASH_BITS), np.int64)
 
 
 class _Barcode(Value, frozen=True):
@@ -55,16 +56,25 @@ def passages(
     source: Source, chunks: Iterable[bytes], only: Collection[int] | None = None
 ) -> Iterator[tuple[int, str]]:
     """Numbered from 1: each page, or each of the metadata's values."""
-    if source is Source.TEXT:
-        pages = enumerate(_split(chunks), 1)
-        return ((n, page.decode()) for n, page in pages if only is None or n in only)
-    found: Iterable[tuple[int, str]]
-    if source is Source.METADATA:
-        found = enumerate(_values(msgspec.json.decode(b"".join(chunks))), 1)
-    else:
-        evidence = msgspec.json.decode(b"".join(chunks), type=_Evidence)
-        found = ((p.page, " | ".join(code.text for code in p.barcodes)) for p in evidence.pages if p.barcodes)
-    return ((n, text) for n, text in found if only is None or n in only)
+    for number, text in _READERS[source](chunks):
+        if only is None or number in only:
+            yield number, text.decode()
+
+
+def _text(chunks: Iterable[bytes]) -> Iterator[tuple[int, bytes]]:
+    return enumerate(_split(chunks), 1)
+
+
+def _metadata(chunks: Iterable[bytes]) -> Iterator[tuple[int, bytes]]:
+    return enumerate(map(str.encode, _values(msgspec.json.decode(b"".join(chunks)))), 1)
+
+
+def _barcodes(chunks: Iterable[bytes]) -> Iterator[tuple[int, bytes]]:
+    pages = msgspec.json.decode(b"".join(chunks), type=_Evidence).pages
+    return ((p.page, " | ".join(code.text for code in p.barcodes).encode()) for p in pages if p.barcodes)
+
+
+_READERS = {Source.TEXT: _text, Source.METADATA: _metadata, Source.BARCODE: _barcodes}
 
 
 def _split(chunks: Iterable[bytes]) -> Iterator[bytes]:

@@ -4,7 +4,7 @@ import re
 import unicodedata
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
-from itertools import accumulate
+from itertools import accumulate, islice
 
 from scanledger.schemas.search import Mark
 
@@ -15,6 +15,8 @@ Clause = frozenset[str]
 
 _SHORTEST_CODE, _LONGEST_CODE = 5, 34  # the longest are IBANs and USPS numbers
 _CODE_LETTERS = 12
+_CODES_A_PAGE = 100_000  # a page of nothing but lone digits has thirty for each
+_ALTERNATIVES = 3000
 _BEFORE, _SNIPPET = 60, 200
 
 # Thai, Lao, Myanmar, Khmer, kana, Han and Hangul, in which a space does not mark off each word.
@@ -73,16 +75,18 @@ def composed(text: str) -> str:
     )
 
 
-def words_of(text: str) -> set[str]:
-    return {word for word, _, _ in _spans(composed(text).translate(_FOLDING))}
+def words_of(text: str, *, codes: bool = True) -> set[str]:
+    return {word for word, _, _ in _spans(composed(text).translate(_FOLDING), codes=codes)}
 
 
-def _spans(folded: str) -> Iterator[Span]:
+def _spans(folded: str, *, codes: bool = True) -> Iterator[Span]:
+    numbered = []
     for chain in _CHAIN.finditer(folded):
         words = [(word[0], *word.span()) for word in _WORD.finditer(folded, *chain.span())]
         yield from words
-        if len(words) > 1 and _DIGIT.search(chain[0]):
-            yield from _codes(words)
+        if codes and len(words) > 1 and _DIGIT.search(chain[0]):
+            numbered.append(words)
+    yield from islice((code for words in numbered for code in _codes(words)), _CODES_A_PAGE)
     yield from ((number[0], *number.span()) for number in _NUMBER.finditer(folded))
     if "-" in folded:
         yield from ((part[1] + part[2], part.start(), part.end(2)) for part in _BROKEN.finditer(folded))
@@ -116,8 +120,19 @@ def clauses_of(query: str) -> list[Clause]:
     folded = " ".join(composed(query).translate(_FOLDING).split())
     spans = list(_spans(folded))
     tight = [span for span in spans if " " not in folded[span[1] : span[2]]]
-    whole = [span for span in tight if not any(_covers(other, span) and other != span for other in tight)]
-    return list(dict.fromkeys(frozenset(s[0] for s in spans if _covers(s, span)) for span in whole))
+    choices = [[span for span in spans if _covers(span, unit)] for unit in _outermost(tight)]
+    if sum(map(len, choices)) > _ALTERNATIVES:  # dozens of lone digits: take them singly, or all together
+        longest = set(_outermost(spans)).union(tight)
+        choices = [[span for span in choice if span in longest] for choice in choices]
+    return list(dict.fromkeys(frozenset(word for word, _, _ in choice) for choice in choices))
+
+
+def _outermost(spans: list[Span]) -> Iterator[Span]:
+    reached = 0
+    for span in sorted(spans, key=lambda span: (span[1], -span[2])):
+        if span[2] > reached:
+            reached = span[2]
+            yield span
 
 
 def _covers(outer: Span, inner: Span) -> bool:

@@ -16,6 +16,7 @@ from scanledger.schemas import media
 from scanledger.schemas.denial import Denied
 from scanledger.schemas.limits import Limits
 from scanledger.schemas.profile import Profile
+from scanledger.schemas.results import Pages
 
 
 class Glance(NamedTuple):
@@ -39,14 +40,13 @@ async def glance(sandbox: Sandbox, context: contract.Context, spool: Path, sourc
         if page > found.pages:
             raise Denied(422, "no-preview", f"The file's last page is {found.pages}.", field="page")
         wanted = _cut(found, page, parts, part)
-        await sandbox.run(
-            steps.RENDER, [part if wanted.size else source, rendered], contract.Render(context, wanted.pages)
-        )
+        # A PDF is assembled whole. A part of images becomes a document of its own, numbered from 1.
+        skipped = 0 if found.media_type == media.PDF else wanted.pages.first - 1
+        render = contract.Render(context, Pages(wanted.pages.first - skipped, wanted.pages.last - skipped))
+        await sandbox.run(steps.RENDER, [part if wanted.size else source, rendered], render)
         assemble = contract.Assemble(context, (rendered.seek(0, io.SEEK_END),))
         await sandbox.run(steps.ASSEMBLE, [source, rendered, pdf, ocr], assemble)
-        # A PDF is assembled whole, and images only as far as they were rendered.
-        number = page if found.media_type == media.PDF else page - wanted.pages.first + 1
-        await sandbox.run(steps.PREVIEW, [pdf, image], contract.Preview(number, "page-image"))
+        await sandbox.run(steps.PREVIEW, [pdf, image], contract.Preview(page - skipped, "page-image"))
         return Glance(b"".join(chunks_of(image)), found.pages)
 
 

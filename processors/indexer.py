@@ -23,13 +23,18 @@ from scanledger.services import Outage, SetupError
 log = logging.getLogger(__name__)
 
 _BATCH = 10
+_MOST_PLACES = 6_000_000  # in one artifact; 3,000 pages of close print have a quarter as many
 _RETRY = timedelta(minutes=5)
 
 
 def places_of(hasher: Hasher, source: Source, pages: Iterable[tuple[int, str]]) -> Places:
     found = bytearray()
     for page, text in pages:
-        terms = hasher.terms(source, words_of(text))
+        room = _MOST_PLACES - len(found) // PLACE.itemsize
+        if room <= 0:
+            log.warning("A document has too many words to index from page %d on.", page)
+            break
+        terms = hasher.terms(source, words_of(text, codes=room > _MOST_PLACES // 2))[:room]
         places = np.empty(len(terms), PLACE)
         places["term"], places["page"] = terms, page
         found += places.tobytes()
@@ -47,7 +52,7 @@ class Indexer:
         """Says whether there was anything to do."""
         index = await Index.open(self.plane.reads, self.plane.site.database)
         news = await index.news(_BATCH)
-        changed = [item.outcome.job for item in news if item.outcome.state in (State.ARCHIVED, State.ERASED)]
+        changed = [o.job for _, _, o in news if o.job and o.state in (State.ARCHIVED, State.ERASED)]
         for job in dict.fromkeys([*changed, *await index.retries(now(), now() + _RETRY)]):
             await self._bring_up_to_date(index, job)
         if news:
@@ -75,14 +80,9 @@ class Indexer:
             return read
         for source in sources:
             artifact = job.artifact(ARTIFACT_OF[source])
+            pages = passages(source, box.chunks(artifact)) if artifact else iter(())
             try:
-                read[source] = await asyncio.to_thread(
-                    _places, hasher, source, box.chunks(artifact) if artifact else None
-                )
+                read[source] = await asyncio.to_thread(places_of, hasher, source, pages)
             except (Lost, ValueError):
                 log.exception("The %s of job %s is not searchable yet.", source, job.id)
         return read
-
-
-def _places(hasher: Hasher, source: Source, chunks: Iterable[bytes] | None) -> Places:
-    return places_of(hasher, source, passages(source, chunks) if chunks else ())

@@ -102,9 +102,9 @@ class Index:
         most: int,
     ) -> list[Job]:
         """The jobs that have a term of each clause, newest first."""
-        wanted = {"profiles": list(profiles), "clauses": [_literal(clause) for clause in clauses]}
+        wanted = [_literal(clause) for clause in clauses]
         rows = await self._reads.rows(
-            "search_find", prepare=None, tenant=tenant, after=after, most=most, **wanted
+            "search_find", tenant=tenant, profiles=list(profiles), clauses=wanted, after=after, most=most
         )
         return [decode_document(state).jobs[job] for job, state in rows]
 

@@ -69,7 +69,7 @@ $$;
 
 -- A job must have one term of each clause. The index alone decides that, since the arrays are slow to read.
 CREATE FUNCTION search_find(_tenant text, _profiles text[], _clauses text[], _after text, _most int)
-RETURNS SETOF text LANGUAGE plpgsql SET enable_seqscan = off SET work_mem = '32MB' AS $$
+RETURNS SETOF text LANGUAGE plpgsql ROWS 10 SET enable_seqscan = off SET work_mem = '32MB' AS $$
 BEGIN
     RETURN QUERY EXECUTE
         'SELECT job FROM search_entries WHERE tenant = $1 AND (cardinality($2) = 0 OR profile = ANY ($2))'
@@ -126,8 +126,9 @@ FROM search_find(%(tenant)s, %(profiles)s::text[], %(clauses)s::text[], %(after)
 JOIN jobs USING (job) JOIN states USING (stream) ORDER BY place;
 
 -- name: search_places
-SELECT job, places FROM search_places WHERE (job, last_term) IN (
-    SELECT wanted, (
-        SELECT last_term FROM search_places WHERE job = wanted AND last_term >= term ORDER BY last_term LIMIT 1
-    ) FROM unnest(%(jobs)s::text[]) wanted, unnest(%(terms)s::bigint[]) term
-);
+SELECT job, (SELECT places FROM search_places WHERE (job, last_term) = (run.job, run.last_term)) FROM (
+    SELECT DISTINCT found.* FROM unnest(%(jobs)s::text[]) wanted, unnest(%(terms)s::bigint[]) term, LATERAL (
+        SELECT job, last_term FROM search_places WHERE job = wanted AND last_term >= term
+        ORDER BY last_term LIMIT 1
+    ) found
+) run;

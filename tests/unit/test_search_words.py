@@ -1,3 +1,6 @@
+import itertools
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -5,9 +8,12 @@ from hypothesis import strategies as st
 
 from scanledger.ledger.search_sources import Hasher, passages
 from scanledger.ledger.search_words import clauses_of, snippet_of, words_of
+from scanledger.processors import indexer
 from scanledger.processors.indexer import places_of
 from scanledger.projections.search import PLACE, pack, source_of
-from scanledger.schemas.search import Source
+from scanledger.schemas.fold.custody import readers
+from scanledger.schemas.fold.state import State
+from scanledger.schemas.search import ARTIFACT_OF, READERS, Source
 
 quick = settings(derandomize=True, max_examples=100, deadline=None, database=None)
 
@@ -136,3 +142,21 @@ def test_all_of_a_terms_pages_are_in_one_run():
     runs = [np.frombuffer(run, PLACE)["term"].tolist() for run in packed.places]
     assert len(runs) > 2 and [run[-1] for run in runs] == packed.lasts
     assert sum(len(set(run)) for run in runs) == len({term for run in runs for term in run})
+
+
+def test_a_query_of_lone_digits_stays_small_and_still_finds_its_number():
+    number = "4209021094001000000000000000001234"
+    assert finds(" ".join(number), f"IMpb: {number}")
+    assert sum(map(len, clauses_of(" ".join(str(3**209))))) < 4000
+
+
+def test_a_document_of_endless_words_takes_bounded_room(monkeypatch):
+    monkeypatch.setattr(indexer, "_MOST_PLACES", 1000)
+    pages = ((n, " ".join(map(str, range(100 * n, 100 * n + 30)))) for n in itertools.count(1))
+    assert len(places_of(Hasher(b"k" * 32), Source.TEXT, pages)) == 1000
+
+
+@pytest.mark.parametrize("source", Source)
+def test_a_source_is_searched_by_just_those_who_can_retrieve_it(source):
+    archived = SimpleNamespace(state=State.ARCHIVED, promoted=True)
+    assert READERS[source] == readers(archived, ARTIFACT_OF[source])

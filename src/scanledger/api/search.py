@@ -30,6 +30,7 @@ _BODY = {"required": True, "content": {"application/json": {"schema": Question.m
 @router.get("/v1/search", responses=answers(Hits))
 async def search(question: Annotated[Question, Query()], call: Annotated[Call, needs(*_READERS)]) -> Response:
     """Each snippet is a read of its document, and is on the log. The query never is."""
+    await call.plane.journal.require_open(waits=False)
     tenant = tenant_for(call.caller, question.tenant)
     hits = await find(call.plane, call.caller, tenant, question.q, question.limit, question.after)
     return answer(hits, headers={"Cache-Control": "no-store"})
