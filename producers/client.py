@@ -155,6 +155,16 @@ class Client:
             if not feed.more and time.monotonic() >= deadline:
                 return
 
+    def preview(self, source: Source, page: int = 1, profile: str | None = None) -> bytes:
+        """One page of a file as a PNG. Nothing is stored."""
+        query = _given({"page": page, "profile": profile, "tenant": self.tenant})
+
+        def send() -> httpx.Response:
+            with opened(source) as file:
+                return self._http.post("/v1/preview", params=query, content=file)
+
+        return self._persist(send).content
+
     def status(self, job: str) -> Status:
         return self.call("GET", f"/v1/jobs/{job}", Status)
 
@@ -176,14 +186,16 @@ class Client:
 
     def fetch(self, job: str, out: IO[bytes], artifact: str = "pdf", **query: object) -> None:
         """Writes an artifact to a seekable file, and checks it against its digest."""
+        self.copy(f"/v1/jobs/{job}/artifacts/{artifact}", out, query)
+
+    def copy(self, path: str, out: IO[bytes], query: Mapping[str, object] = {}) -> None:
+        """Writes any route's answer to a seekable file."""
         start = out.tell()
 
         def send() -> httpx.Response:
             out.seek(start)
             out.truncate()
-            with self._http.stream(
-                "GET", f"/v1/jobs/{job}/artifacts/{artifact}", params=_given(query)
-            ) as response:
+            with self._http.stream("GET", path, params=_given(query)) as response:
                 if response.is_success:
                     _copy_checked(response, out)
                 else:

@@ -25,7 +25,8 @@ class Paging(ForTenant):
 
 @router.get("/v1/promotions", responses=answers(Feed))
 async def promotions(
-    paging: Annotated[Paging, Query()], call: Annotated[Call, needs(Scope.OBSERVE, Scope.AUDIT)]
+    paging: Annotated[Paging, Query()],
+    call: Annotated[Call, needs(Scope.OBSERVE, Scope.RETRIEVE, Scope.AUDIT)],
 ) -> Response:
     """The records of `promoted.<tenant>`: each once, and in order for each document."""
     tenant = tenant_for(call.caller, paging.tenant)
