@@ -23,7 +23,7 @@ from scanledger.services import Outage, SetupError
 log = logging.getLogger(__name__)
 
 _BATCH = 10
-_MOST_PLACES = 6_000_000  # in one artifact; 3,000 pages of close print have a quarter as many
+_MOST_PLACES = 6_000_000  # in one artifact; 3,000 pages of 500 distinct words take a quarter
 _RETRY = timedelta(minutes=5)
 
 
