@@ -57,7 +57,6 @@ async def models(_: Home) -> str:
 
 async def confinement(home: Home) -> str:
     """Asks a real child, started as a worker starts it, to try."""
-    secrets = (home.path / Path(home.settings.custody.master_key).expanduser(), home.token_file)
     environment = f"/proc/{os.getpid()}/environ"
     with (
         closing(sandbox_for(home, 1)) as sandbox,
@@ -65,7 +64,7 @@ async def confinement(home: Home) -> str:
         tempfile.TemporaryFile() as unused,
         tempfile.NamedTemporaryFile() as decoy,  # a new home has no secret to try yet
     ):
-        paths = (*map(str, secrets), decoy.name)
+        paths = (*_secrets(home), decoy.name)
         reach = await sandbox.run(_REACH, [unused], Targets(listener.getsockname()[1], (*paths, environment)))
     gaps = {
         "the network": reach.network,
@@ -76,3 +75,7 @@ async def confinement(home: Home) -> str:
         fix = "Run workers on Linux 5.13 or later with seccomp and Landlock on, and let containers call both."
         raise Trouble(f"Document workers on this machine can reach {'; '.join(reached)}.", fix, "warning")
     return "Document workers on this machine cannot reach the network, the keys or their parent."
+
+
+def _secrets(home: Home) -> list[str]:
+    return [str(home.path / Path(home.settings.custody.master_key).expanduser()), str(home.token_file)]

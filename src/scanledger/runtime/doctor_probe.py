@@ -9,7 +9,7 @@ _ALIVE = b"HTTP/1.1 200 OK\r\nContent-Length: 0\r\nConnection: close\r\n\r\n"
 
 
 async def answer_probes(port: int) -> asyncio.Server:
-    """The answer comes from the worker's own event loop, so a frozen one gives none. An outage is no fault."""
+    """The worker's own event loop answers, so a frozen worker does not. An outage is no fault of its."""
     try:
         return await asyncio.start_server(_answer, "127.0.0.1", port)
     except OSError as error:
