@@ -1,9 +1,6 @@
 """Searching the archive, and previewing a file."""
 
 from argparse import Namespace
-from pathlib import Path
-
-import httpx
 
 from scanledger import files
 from scanledger.cli.connect import connect
@@ -51,18 +48,7 @@ def _print_hit(hit: Hit) -> None:
 def preview(arguments: Namespace) -> None:
     if arguments.out.exists() and arguments.out.samefile(arguments.file):
         raise SetupError("--out is the file itself. Name another.")
-    png = _drawn(connect(Home.load(), arguments.tenant), arguments.file, arguments.page, arguments.profile)
+    png = connect(Home.load(), arguments.tenant).preview(arguments.file, arguments.page, arguments.profile)
     files.write(arguments.out, png)
     if arguments.json:
         print_json({"page": arguments.page, "file": plain(arguments.out)})
-
-
-def _drawn(client: Client, path: Path, page: int, profile: str | None) -> bytes:
-    given = {"page": page, "profile": profile, "tenant": client.tenant}
-    query = {name: value for name, value in given.items() if value is not None}
-
-    def send() -> httpx.Response:
-        with path.open("rb") as file:
-            return client._http.post("/v1/preview", params=query, content=file)
-
-    return client._persist(send).content
