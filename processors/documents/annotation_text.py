@@ -4,7 +4,6 @@ Each gets a shadow on the page: its text again, invisible. A shadow is in the sa
 appearance, so poppler, which does read appearances, drops it as a double.
 """
 
-from collections.abc import Callable
 from typing import Any
 
 import pikepdf
@@ -20,6 +19,7 @@ _PASSWORD = 1 << 13
 _TEXT_OPERATORS = "q Q cm BT ET Tc Tw Tz TL Tf Ts Td TD Tm T* Tj TJ ' \" Do"
 _DEEPEST_FORM = 3
 _VALUE_SIZE = 10
+_SAYS_NOTHING = b"/Span <</ActualText ()>> BDC %b EMC"  # to poppler; pdfium passes over an empty one
 
 
 def clear(pdf: Pdf) -> None:
@@ -30,7 +30,7 @@ def clear(pdf: Pdf) -> None:
                 form.write(b"")
 
 
-def shadows(pdf: Pdf, page: Page, font: Callable[[], Object]) -> bytes:
+def shadows(pdf: Pdf, page: Page, font: text_font.Typeface) -> bytes:
     """Operators that draw them."""
     operators = []
     redrawn = child(pdf.Root, "/AcroForm").get_bool("/NeedAppearances", False)
@@ -46,7 +46,9 @@ def shadows(pdf: Pdf, page: Page, font: Callable[[], Object]) -> bytes:
             rotate = page.obj.get_int("/Rotate", 0) % 360
             operators.append(view.get_page_content_for_appearance(_add(page, shadow), rotate, 0, 0))
         elif value:
-            operators.append(_add(page, _of_value(pdf, value, view.rect, font())).unparse() + b" Do")
+            drawn = _add(page, _of_value(pdf, value, view.rect, font)).unparse() + b" Do"
+            # Poppler draws such a value itself, a little elsewhere, but drops letters that its font lacks.
+            operators.append(_SAYS_NOTHING % drawn if value.isascii() else drawn)
     return b"\n".join(operators)
 
 
@@ -107,7 +109,7 @@ def _has_text(operands: Any) -> bool:
     return any(isinstance(item, String) and bytes(item).strip() for item in strings)
 
 
-def _of_value(pdf: Pdf, value: str, rect: pikepdf.Rectangle, font: Object) -> Stream:
+def _of_value(pdf: Pdf, value: str, rect: pikepdf.Rectangle, font: text_font.Typeface) -> Stream:
     """For a value whose look is left to the viewer, so that its place is only known roughly."""
     rows = [row for row in value.splitlines() if row.strip()]
     size = min(_VALUE_SIZE, rect.height / len(rows))
@@ -118,7 +120,7 @@ def _of_value(pdf: Pdf, value: str, rect: pikepdf.Rectangle, font: Object) -> St
         quad = geometry.corners((rect.llx, top + index * size, end, top + (index + 1) * size))
         lines.append(Line(quad, (Word(row, quad, 1),)))
     content = text_layer.content(lines, Matrix(1, 0, 0, -1, 0, 0))
-    return _form(pdf, content, BBox=rect.as_array(), Resources=Dictionary(Font={text_font.NAME: font}))
+    return _form(pdf, content, BBox=rect.as_array(), Resources=Dictionary(Font=font.fonts_for(content)))
 
 
 def _form(pdf: Pdf, content: bytes, **entries: Any) -> Stream:

@@ -4,11 +4,11 @@ import zlib
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cache
+from itertools import accumulate
 from tempfile import SpooledTemporaryFile
 from typing import Any, BinaryIO, cast
 
-from pikepdf import Array, Name, ObjectStreamMode, Page, Pdf, Stream
+from pikepdf import Array, Name, ObjectStreamMode, Page, Pdf, PikepdfError, Stream, parse_content_stream
 
 from scanledger.processors.contract import Assemble, Context
 from scanledger.processors.documents import (
@@ -42,7 +42,7 @@ def assemble(
         with pdf_source.opened(base, context.limits) as pdf:
             notes = _clean(pdf, context)
             _lay_text(pdf, rendered, context)
-            _save(pdf, pdf_out, as_pdfa=not obstacles)
+            save(pdf, pdf_out, as_pdfa=not obstacles)
     findings: dict[str, list[int]] = {**page_notes, **{code: [] for code in [*notes, *obstacles]}}
     return Rendering(
         engine=engine,
@@ -94,13 +94,14 @@ def _lay_text(pdf: Pdf, rendered: BinaryIO, context: Context) -> None:
     if "ocr" not in context.profile.renditions:
         return
     annotation_text.clear(pdf)
-    font = cache(lambda: text_font.embed(pdf))
+    font = text_font.Typeface(pdf)
     for page, result in zip(pdf.pages, rendered_pages.read(rendered), strict=True):
         if result.rotate is not None:
             page.obj.Rotate = result.rotate
         old_layer.apply(pdf, page, result.rewrites)
         if result.layer:
-            own_resources(page, "/Font")[text_font.NAME] = font()
+            for name, variant in font.fonts_for(zlib.decompress(result.layer)).items():
+                own_resources(page, "/Font")[name] = variant
         layer = [_deflated(pdf, result.layer)] if result.layer else []
         said = annotation_text.shadows(pdf, page, font)
         extra = [_deflated(pdf, zlib.compress(said))] if said else []
@@ -114,17 +115,31 @@ def _deflated(pdf: Pdf, data: bytes) -> Stream:
 def _surround(pdf: Pdf, page: Page, before: list[Stream], after: list[Stream]) -> None:
     """The page's own streams stay as they are. What follows them must not inherit their state."""
     own = [stream for stream in listed(page.obj, "/Contents") if isinstance(stream, Stream)]
+    if after and not _is_balanced(page):  # then nothing can restore the state
+        before, after = before + after, []
     if after:
         own = [pdf.make_stream(b"q\n"), *own, pdf.make_stream(b"\nQ\n")]
     if before or after:
         page.obj.Contents = Array([*before, *own, *after])
 
 
-def _save(pdf: Pdf, out: BinaryIO, as_pdfa: bool) -> None:
+def _is_balanced(page: Page) -> bool:
+    try:
+        steps = parse_content_stream(page, "q Q")
+    except PikepdfError:
+        return False
+    depths = [0, *accumulate(1 if str(step.operator) == "q" else -1 for step in steps)]
+    return min(depths) == depths[-1] == 0
+
+
+def save(pdf: Pdf, out: BinaryIO, as_pdfa: bool) -> None:
     options: dict[str, Any] = {"object_stream_mode": ObjectStreamMode.generate, "fix_metadata_version": False}
     if as_pdfa:
         pdfa.prepare(pdf)
         options = pdfa.save_options()
     else:
         pdfa.withdraw_claim(pdf)
-    pdf.save(out, **options)
+    pdf.save(out, **options | {"deterministic_id": True})
+
+
+_save = save

@@ -1,10 +1,12 @@
 """Frames of reference. `a @ b` applies `a` first. On a display, y grows downwards."""
 
+from collections.abc import Iterable
 from typing import NamedTuple, cast
 
+import numpy as np
 from pikepdf import Matrix
 
-from scanledger.processors.ocr.reading import Quad
+from scanledger.processors.ocr.reading import Line, Quad, Word
 
 Box = tuple[float, float, float, float]
 """The least x and y, then the greatest."""
@@ -42,9 +44,23 @@ def turn(degrees: int, width: float, height: float) -> Matrix:
 
 
 def move(quad: Quad, matrix: Matrix) -> Quad:
+    return move_all([quad], matrix)[0]
+
+
+def move_all(quads: Iterable[Quad], matrix: Matrix) -> list[Quad]:
     a, b, c, d, e, f = matrix.shorthand
-    points = zip(quad[::2], quad[1::2], strict=True)
-    return cast(Quad, tuple(round(v, 2) for x, y in points for v in (a * x + c * y + e, b * x + d * y + f)))
+    x, y = np.array(list(quads), float).reshape(-1, 2).T
+    moved = np.column_stack([a * x + c * y + e, b * x + d * y + f]).round(2).reshape(-1, 8)
+    return cast(list[Quad], list(map(tuple, moved.tolist())))
+
+
+def move_lines(lines: Iterable[Line], matrix: Matrix) -> tuple[Line, ...]:
+    lines = list(lines)
+    quads = iter(move_all((part.quad for line in lines for part in (line, *line.words)), matrix))
+    return tuple(
+        Line(next(quads), tuple(Word(word.text, next(quads), word.confidence) for word in line.words))
+        for line in lines
+    )
 
 
 def corners(box: Box) -> Quad:

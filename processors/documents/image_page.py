@@ -73,7 +73,8 @@ def _size_in_points(image: Image.Image) -> tuple[float, float]:
     width, height = image.width / across, image.height / down
     # Cameras and screens claim 72 or 96 dpi whatever they show, and 1 stands for unknown.
     least = min(across, down)
-    if not 30 <= least <= 9600 or (least < 97 and across == down and min(width, height) > 11.7):
+    tiny = least > 600 and max(width, height) < 2
+    if tiny or not 30 <= least <= 9600 or (least < 97 and across == down and min(width, height) > 11.7):
         fit = min(least / 150, 8.5 / min(width, height))
         width, height = width * fit, height * fit
     scale = min(72, _LARGEST_SIDE / max(width, height))

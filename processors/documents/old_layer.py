@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 import pikepdf
-from pikepdf import Array, ContentStreamInstruction, Name, Object, Operator, Page, Pdf, String
+from pikepdf import Array, ContentStreamInstruction, Dictionary, Name, Object, Operator, Page, Pdf, String
 
-from scanledger.processors.documents.objects import Path, child, is_image, xobjects
+from scanledger.processors.documents.objects import Path, child, drop, is_image, xobjects
 
 _SHOWS = {b"Tj", b"TJ", b"'", b'"'}
 _TEXT = _SHOWS | set(b"BT ET Tc Tw Tz TL Tf Tr Ts Td TD Tm T*".split())
@@ -38,11 +38,31 @@ def _without_invisible_text(holder: Object) -> bytes | None:
             invisible.add(index)
     if not invisible:
         return None
+    for index in _spans_of(invisible, operators):
+        for properties in steps[index].operands:
+            if isinstance(properties, Dictionary):
+                drop(properties, "/ActualText")  # it would outlast the words
     if len(invisible) == sum(operator in _SHOWS for operator in operators):
         kept = [step for step, operator in zip(steps, operators, strict=True) if operator not in _TEXT]
     else:
         kept = [_emptied(step) if index in invisible else step for index, step in enumerate(steps)]
     return pikepdf.unparse_content_stream(kept)
+
+
+def _spans_of(invisible: set[int], operators: list[bytes]) -> Iterator[int]:
+    """Where marked content begins that holds invisible text and nothing else."""
+    starts: list[int] = []
+    last_hidden = last_drawn = -1
+    for index, operator in enumerate(operators):
+        if operator in (b"BDC", b"BMC"):
+            starts.append(index)
+        elif operator == b"EMC" and starts:
+            if last_drawn < (start := starts.pop()) < last_hidden:
+                yield start
+        elif index in invisible:
+            last_hidden = index
+        elif operator in _SHOWS or operator not in _TEXT | {b"q", b"Q", b"cm"}:
+            last_drawn = index
 
 
 def _emptied(show: Any) -> ContentStreamInstruction:

@@ -33,11 +33,8 @@ class Print(NamedTuple):
         return sum(len(word.text) for line in self.lines for word in line.words)
 
     def moved(self, matrix: Matrix) -> "Print":
-        def move(word: Word) -> Word:
-            return Word(word.text, geometry.move(word.quad, matrix), round(word.confidence, 4))
-
-        lines = (Line(geometry.move(line.quad, matrix), tuple(map(move, line.words))) for line in self.lines)
-        return self._replace(lines=tuple(lines), unread=tuple(geometry.move(q, matrix) for q in self.unread))
+        unread = tuple(geometry.move_all(self.unread, matrix))
+        return self._replace(lines=geometry.move_lines(self.lines, matrix), unread=unread)
 
 
 class Reader:

@@ -42,6 +42,8 @@ _PAGE_KEYS = {
     *("/MediaBox", "/CropBox", "/BleedBox", "/TrimBox", "/ArtBox", "/BoxColorInfo", "/OutputIntents", "/VP"),
     *("/B", "/Dur", "/Trans", "/PresSteps", "/Metadata", "/StructParents", "/Tabs", "/SeparationInfo"),
 }
+_NOW = re.compile(rb"<xmp:MetadataDate>[^<]*</xmp:MetadataDate>")
+"""pikepdf stamps the time, and a lost copy must be rebuilt to the same bytes."""
 _WIDGET_KEYS = {"/Type", "/Rect", "/AP", "/F", "/OC", "/CA", "/A", "/AA"}
 
 
@@ -55,7 +57,9 @@ def prepare(pdf: Pdf) -> pikepdf.pdfa.PrepareResult:
         _tidy(holder)
     for annotation in _annotations(pdf):
         drop(child(annotation, "/AP"), "/D", "/R")  # the looks under a mouse
-    return pikepdf.pdfa.prepare(pdf, _FLAVOUR)
+    result = pikepdf.pdfa.prepare(pdf, _FLAVOUR)
+    pdf.Root.Metadata.write(_NOW.sub(b"", pdf.Root.Metadata.read_bytes()))
+    return result
 
 
 def _tidy(holder: Object) -> None:

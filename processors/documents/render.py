@@ -1,6 +1,7 @@
 """The render step: everything that can be done for a page apart from the others."""
 
-import zlib
+import io
+import math
 from collections.abc import Iterator
 from contextlib import closing
 from typing import BinaryIO
@@ -30,6 +31,7 @@ from scanledger.schemas import media
 from scanledger.schemas.reasons import Reason, Refusal
 
 _COARSE = 100 / 72  # pixels to the point below which smoothing shows
+_LAYER_BYTES = 13_000  # a page may grow by a tenth and 20 KB, of which fonts and PDF/A take the rest
 
 
 def render(part: BinaryIO, rendered_out: BinaryIO, request: Render) -> None:
@@ -61,6 +63,7 @@ def _image_pages(part: BinaryIO, media_type: str | None, request: Render) -> Ite
 
 def _pdf_pages(part: BinaryIO, request: Render) -> list[RenderedPage]:
     reader, pages, coarse = Reader(request.context), [], False
+    room = _LAYER_BYTES + 0.1 * part.seek(0, io.SEEK_END) / (request.pages.last - request.pages.first + 1)
     with pdf_source.opened(part, request.context.limits) as pdf, closing(_drawable(part, pdf)) as document:
         for index, source in enumerate(pdf.pages):
             number = request.pages.first + index
@@ -69,7 +72,7 @@ def _pdf_pages(part: BinaryIO, request: Render) -> list[RenderedPage]:
                 found = survey.survey(drawn)
                 coarse |= any(picture.pixels_per_point < _COARSE for picture in found.pictures)
                 read = reader.pdf_page(drawn, source, found) if _wants_text(request) else Print("none")
-            page = _page(number, found.sheet, read)
+            page = _page(number, found.sheet, read, room)
             if read.replaces_old_layer:
                 rewrites = tuple(old_layer.rewrites(source))
                 old_layer.apply(pdf, source, rewrites)
@@ -98,7 +101,7 @@ def _load(document: pdfium.PdfDocument, index: int, number: int) -> pdfium.PdfPa
         raise Refusal(Reason.DAMAGED, f"page {number} cannot be read") from None
 
 
-def _page(number: int, sheet: Sheet, read: Print) -> RenderedPage:
+def _page(number: int, sheet: Sheet, read: Print, room: float = math.inf) -> RenderedPage:
     upright = sheet.turned(read.rotation)
     if read.rotation:
         read = read.moved(geometry.turn(read.rotation, *sheet.size))
@@ -106,12 +109,11 @@ def _page(number: int, sheet: Sheet, read: Print) -> RenderedPage:
     record = ocr_output.PageRecord(
         number, read.origin, width, height, read.rotation, read.lines, read.unread, read.replaces_old_layer
     )
-    layer = text_layer.content(read.lines, upright.to_display.inverse())
     return RenderedPage(
         ocr_line=ocr_output.encode(record),
         engine=read.engine,
         rotate=upright.rotation if read.rotation else None,
-        layer=zlib.compress(layer) if layer else b"",
+        layer=text_layer.deflated(read.lines, upright.to_display.inverse(), room) if read.lines else b"",
         layer_first=read.before_own_text,
         notes=("turned-upright",) if read.rotation else (),
     )

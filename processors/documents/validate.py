@@ -13,11 +13,8 @@ from scanledger.processors.documents import (
     pdf_source,
     pdf_streams,
 )
-from scanledger.processors.documents.version import VERSION
 from scanledger.schemas import media
 from scanledger.schemas.reasons import Reason, Refusal
-
-__all__ = ["VERSION", "validate"]
 
 
 def validate(source: BinaryIO, parts_out: BinaryIO, request: Validate) -> Validation:

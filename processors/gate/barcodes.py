@@ -38,14 +38,17 @@ def read(page: pdfium.PdfPage, greys: Pixels, text: Sequence[Box] = ()) -> tuple
     if not len(places):
         return ()
     zoom = min(ZOOM, math.sqrt(MOST_PIXELS / greys.size))
-    size = round(greys.shape[1] * zoom), round(greys.shape[0] * zoom)
-    places = np.rint(places * zoom).astype(np.int64)
+    # A scan has no more detail than its pixels, and OpenCV enlarges much faster than pdfium.
+    drawn = max(1, min(zoom, pdfs.finest_scale(page) * page.get_width() / greys.shape[1]))
+    size = round(greys.shape[1] * drawn), round(greys.shape[0] * drawn)
+    places = np.rint(places * drawn).astype(np.int64)
     # One drawing for all places, since pdfium decodes a very large image anew each time.
     (left, top), (right, bottom) = places[:, :2].min(axis=0).tolist(), places[:, 2:].max(axis=0).tolist()
-    sharp = pdfs.draw(page, size, (left, top, right, bottom))
+    window = (left, top, right, bottom)
+    sharp = visual.grey(pdfs.draw(page, size, window)) if drawn > 1 else greys[top:bottom, left:right]
     codes: list[Barcode] = []
     for x0, y0, x1, y1 in places.tolist():
-        codes += _decode(visual.grey(sharp[y0 - top : y1 - top, x0 - left : x1 - left]), (x0, y0), size)
+        codes += _decode(sharp[y0 - top : y1 - top, x0 - left : x1 - left], zoom / drawn, (x0, y0), size)
     return tuple(sorted(set(codes), key=lambda code: (code.box[1], code.box[0])))
 
 
@@ -83,11 +86,12 @@ def _wide_bars(dark: Pixels) -> Rects:
     return np.vstack(rows)
 
 
-def _decode(patch: Pixels, corner: tuple[int, int], size: Size) -> list[Barcode]:
+def _decode(patch: Pixels, zoom: float, corner: tuple[int, int], size: Size) -> list[Barcode]:
     found = []
-    for code in zxingcpp.read_barcodes(patch):
+    for code in zxingcpp.read_barcodes(cv2.resize(patch, None, fx=zoom, fy=zoom)):
         at = code.position
         points = (at.top_left, at.top_right, at.bottom_right, at.bottom_left)
-        (box,) = marks([bounds([n for p in points for n in (p.x + corner[0], p.y + corner[1])], *size)])
+        on_page = [n for p in points for n in (p.x / zoom + corner[0], p.y / zoom + corner[1])]
+        (box,) = marks([bounds(on_page, *size)])
         found.append(Barcode(code.format.name, code.text, box))
     return found

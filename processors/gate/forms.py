@@ -16,12 +16,12 @@ def inspect(file: BinaryIO) -> Form:
     file.seek(0)
     try:
         with pikepdf.open(file, inherit_page_attributes=False) as pdf:
-            form = pdf.Root.get("/AcroForm")
+            form, dynamic = pdf.Root.get("/AcroForm"), pdf.Root.get("/NeedsRendering") is True
             if not isinstance(form, pikepdf.Dictionary):
-                return Form(signed=_is_certified(pdf))
-            dynamic = "/XFA" in form and (bool(pdf.Root.get("/NeedsRendering")) or _is_dynamic(form))
+                return Form(_is_certified(pdf), dynamic)
+            dynamic = dynamic or ("/XFA" in form and _is_dynamic(form))
             return Form(_is_certified(pdf) or _holds_signature(form), dynamic)
-    except pikepdf.PdfError:  # No viewer would find a form either, and the pages are checked all the same.
+    except pikepdf.PikepdfError:  # No viewer would find a form either, and the pages are still checked.
         return Form()
 
 

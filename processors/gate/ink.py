@@ -48,11 +48,11 @@ def find(greys: Pixels) -> Pixels:
     return cv2.compare(depth, floor, cv2.CMP_GT)
 
 
-def uncovered_print(greys: Pixels, ink: Pixels, text: Rects, codes: Rects) -> tuple[Rects, float]:
-    """The lines of print that no text or barcode lies on, and about how many letters they hold."""
+def uncovered_print(greys: Pixels, ink: Pixels, text: Rects, others: Rects) -> tuple[Rects, float]:
+    """The lines of print that no text, barcode or field lies on, and about how many letters they hold."""
     size = size_of(ink)
     slack = (text[:, 2:] - text[:, :2]).min(axis=1, keepdims=True) // 4 + 1
-    bare = cv2.subtract(ink, painted(np.vstack([text + slack * (-1, -1, 1, 1), codes]), size))
+    bare = cv2.subtract(ink, painted(np.vstack([text + slack * (-1, -1, 1, 1), others]), size))
     if not (bare_ink := cv2.countNonZero(bare)):
         return NOWHERE, 0
     for rule in (block(RULE, 1), block(1, RULE)):

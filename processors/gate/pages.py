@@ -63,7 +63,10 @@ def _compare(
     codes = barcodes.read(page, greys, prose)
     text, faults = TextEvidence(record.text, len(found.words)), list[Fault]()
     if "ocr" in profile.renditions:
-        text, faults = semantic.against_print(greys, found, record, codes, profile.thresholds)
+        # Each viewer lays out a field's value in its own way, so its text need only be in the field.
+        fields = words.holding(words.annotated(page, only_fields=True), found.words)
+        explained = [*fields, *(code.box for code in codes)]
+        text, faults = semantic.against_print(greys, found, record, explained, profile.thresholds)
     if record.page != number:
         faults.append(Fault(Check.TEXT_MISPLACED))
     failed = (*filter(None, [fault]), *semantic.layer_faults(found, original, read, record), *faults)

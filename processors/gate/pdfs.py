@@ -43,6 +43,22 @@ def grid(page: pdfium.PdfPage, most_pixels: float = math.inf) -> Size:
     return max(1, round(width * scale)), max(1, round(height * scale))
 
 
+def finest_scale(page: pdfium.PdfPage) -> float:
+    """Pixels to the point past which the page shows no more. Only a plain scan has such a limit."""
+    scales = [math.inf] if raw.FPDFPage_GetAnnotCount(page) else [0.0]
+    for index in range(raw.FPDFPage_CountObjects(page)):
+        handle = raw.FPDFPage_GetObject(page.raw, index)
+        if raw.FPDFTextObj_GetTextRenderMode(handle) == raw.FPDF_TEXTRENDERMODE_INVISIBLE:
+            continue
+        if not isinstance(image := pdfium.PdfObject(handle, page), pdfium.PdfImage):
+            return math.inf
+        if raw.FPDFPageObj_HasTransparency(handle):  # Its mask may be finer.
+            return math.inf
+        (across, down), at = image.get_px_size(), image.get_matrix()
+        scales += [across / (math.hypot(at.a, at.b) or 1), down / (math.hypot(at.c, at.d) or 1)]
+    return max(scales)
+
+
 def draw(page: pdfium.PdfPage, size: Size, window: tuple[int, int, int, int] | None = None) -> Pixels:
     """RGBX pixels of the page at `size`, or of a window on that, with annotations and form values."""
     left, top, right, bottom = window or (0, 0, *size)

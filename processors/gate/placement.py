@@ -33,7 +33,7 @@ class Placement:
         half_a_word = (level[:, 2:3] - level[:, :1]) // 2 * (1, 0, 1, 0)
         fit, chance = self._between_spaces(level), self._between_spaces(level + half_a_word)
         # A patterned ground hides spaces from both measures, or leaves none to go by.
-        return fit < min(0.7, 2 * chance) and chance > 0.05
+        return fit < min(0.7, max(0.3, 2 * chance)) and chance > 0.05
 
     def _between_spaces(self, words: Rects) -> float:
         left, top, right, bottom = words.T

@@ -6,7 +6,7 @@ from itertools import compress
 
 from scanledger.processors.documents.ocr_output import PageRecord
 from scanledger.processors.gate import ink, words
-from scanledger.processors.gate.evidence import Barcode, Box, DoubtfulWord, Fault, TextEvidence
+from scanledger.processors.gate.evidence import Box, DoubtfulWord, Fault, TextEvidence
 from scanledger.processors.gate.geometry import (
     MOST_BOXES,
     Pixels,
@@ -40,7 +40,7 @@ def recognised(record: PageRecord) -> list[Word]:
 
 def layer_faults(found: Text, source: SourcePage, read: list[Word], record: PageRecord) -> Iterator[Fault]:
     """The output must hold the source's own words and the recognised ones: each once, in its place."""
-    kept = [] if record.text == "ocr" else source.text().words
+    kept = [] if record.text == "ocr" else source.text(visible_only=record.replaced_layer).words
     if not read and found.words == kept:
         return
     lost, extra = words.match(kept + read, found.words)
@@ -56,14 +56,14 @@ def layer_faults(found: Text, source: SourcePage, read: list[Word], record: Page
 
 
 def against_print(
-    greys: Pixels, found: Text, record: PageRecord, codes: Sequence[Barcode], limits: Thresholds
+    greys: Pixels, found: Text, record: PageRecord, explained: Sequence[Box], limits: Thresholds
 ) -> tuple[TextEvidence, list[Fault]]:
     greys = ink.dark_on_light(greys)
     size, inked = size_of(greys), ink.find(greys)
     searchable = [word for word in found.words if not words.UNMAPPED.search(word.text)]
     text = to_rects([word.box for word in searchable], size)
     letters, on_ink, faults = _placed(Placement(inked), searchable, text, record, limits)
-    lines, missed = ink.uncovered_print(greys, inked, text, to_rects([code.box for code in codes], size))
+    lines, missed = ink.uncovered_print(greys, inked, text, to_rects(explained, size))
     unread, unread_areas = _unread(greys, record)
     evidence = TextEvidence(
         origin=record.text,

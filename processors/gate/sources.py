@@ -3,7 +3,8 @@
 import io
 import math
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import closing, contextmanager, suppress
+from functools import reduce
 from tempfile import TemporaryFile
 from typing import BinaryIO
 
@@ -12,17 +13,19 @@ import numpy as np
 import pikepdf
 import pillow_heif
 import pypdfium2 as pdfium
-from PIL import ExifTags, Image, ImageCms, TiffImagePlugin, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageCms, TiffImagePlugin
 
 from scanledger.processors.gate import pdfs, words
 from scanledger.processors.gate.evidence import Box
 from scanledger.processors.gate.geometry import Pixels, Size
+from scanledger.schemas import media
 from scanledger.schemas.reasons import Reason, Refusal
 
 pillow_heif.register_heif_opener()
 Image.MAX_IMAGE_PIXELS = None  # Validation has held the source to the configured limit.
 
 IMAGE_FORMATS = ("JPEG", "PNG", "TIFF", "GIF", "BMP", "WEBP", "HEIF")
+END_OF_JPEG = b"\xff\xd9"
 Turn = Image.Transpose
 EXIF_TURNS = {
     2: Turn.FLIP_LEFT_RIGHT,
@@ -53,7 +56,9 @@ class PdfPage:
     def draw(self, size: Size) -> Pixels:
         return pdfs.draw(self._page, size)
 
-    def text(self) -> words.Text:
+    def text(self, visible_only: bool) -> words.Text:
+        if visible_only:
+            words.hide_invisible(self._page)
         return words.extract(self._page)
 
     def annotated(self) -> list[Box]:
@@ -93,14 +98,18 @@ class ImagePage:
     def draw(self, size: Size) -> Pixels:
         size = size[::-1] if self._sideways else size
         frame = self._frame
-        drafted = frame.draft(None, size)
-        image = _plain(frame).resize(size, Image.Resampling.BILINEAR, drafted and drafted[1], reducing_gap=2)
-        image = _in_srgb(image, frame.info.get("icc_profile"))
-        for turn in self._turns:
-            image = image.transpose(turn)
-        return np.asarray(image.convert("RGBX"))
+        with _decoding():
+            drafted = frame.draft(None, size)
+            image = _plain(frame)
+            image.load()
+        pixels = _resized(image, drafted[1][2:] if drafted else image.size, size)
+        profile = frame.info.get("icc_profile")
+        if profile or self._turns or image.mode == "CMYK":
+            image = _in_srgb(Image.frombytes(image.mode, size, pixels.tobytes()), profile)
+            pixels = np.asarray(reduce(Image.Image.transpose, self._turns, image.convert("RGB")))
+        return cv2.cvtColor(pixels, cv2.COLOR_GRAY2RGBA if pixels.ndim == 2 else cv2.COLOR_RGB2RGBA)
 
-    def text(self) -> words.Text:
+    def text(self, visible_only: bool) -> words.Text:
         return words.Text("", [])
 
     def annotated(self) -> list[Box]:
@@ -121,47 +130,55 @@ class Source:
         self.pages = len(self._frames)
 
     def page(self, number: int, rotation: int) -> SourcePage:
-        if isinstance(self._document, Image.Image):
-            self._document.seek(self._frames[number - 1])
-            return ImagePage(self._document, rotation)
-        try:
+        with _decoding():
+            if isinstance(self._document, Image.Image):
+                self._document.seek(self._frames[number - 1])
+                return ImagePage(self._document, rotation)
             return PdfPage(self._document[number - 1], rotation)
-        except pdfium.PdfiumError:
-            raise Refusal(Reason.DAMAGED, f"page {number} of the source cannot be drawn") from None
 
 
 @contextmanager
 def open_source(file: BinaryIO) -> Iterator[Source]:
     file.seek(0)
-    try:
-        image = Image.open(file, formats=IMAGE_FORMATS)
-    except UnidentifiedImageError:
-        with _open_pdf(file) as document:
+    media_type = media.sniff(file.read(media.HEAD_BYTES))
+    file.seek(0)
+    if media_type == media.PDF:
+        with TemporaryFile() as scratch, closing(_open_pdf(file, scratch)) as document:
             yield Source(document)
-    else:
-        with image:
-            yield Source(image)
+        return
+    if media_type == media.JPEG:  # Some cameras leave out the end marker, and a second one does no harm.
+        file = io.BytesIO(file.read() + END_OF_JPEG)
+    with _decoding():
+        image = Image.open(file, formats=IMAGE_FORMATS)
+        source = Source(image)
+    with image:
+        yield source
+
+
+def _open_pdf(file: BinaryIO, scratch: BinaryIO) -> pdfium.PdfDocument:
+    """pdfium believes the page count that a file states, and opens fewer malformed files than qpdf."""
+    with _decoding(), pikepdf.open(file, inherit_page_attributes=False) as pdf:
+        with suppress(pdfium.PdfiumError):
+            document = pdfs.open_pdf(file)
+            if len(document) == len(pdf.pages):
+                return document
+            document.close()
+        len(pdf.pages)  # Counting them makes qpdf mend the tree.
+        pdf.save(scratch, compress_streams=False, stream_decode_level=pikepdf.StreamDecodeLevel.none)
+        return pdfs.open_pdf(scratch)
 
 
 @contextmanager
-def _open_pdf(file: BinaryIO) -> Iterator[pdfium.PdfDocument]:
-    with ExitStack() as stack:
-        try:
-            document = pdfs.open_pdf(file)
-        except pdfium.PdfiumError:
-            document = _repaired(file, stack.enter_context(TemporaryFile()))
-        yield stack.enter_context(closing(document))
-
-
-def _repaired(file: BinaryIO, scratch: BinaryIO) -> pdfium.PdfDocument:
-    """qpdf opens some malformed files that pdfium does not."""
-    file.seek(0)
+def _decoding() -> Iterator[None]:
+    """A source that was copied but cannot be compared is for a person to look at. Errors may quote it."""
     try:
-        with pikepdf.open(file) as pdf:
-            pdf.save(scratch)
-        return pdfs.open_pdf(scratch)
-    except (pikepdf.PdfError, pdfium.PdfiumError):
-        raise Refusal(Reason.DAMAGED, "the source cannot be opened to compare the copy with it") from None
+        yield
+    except Exception as error:  # Decoders raise errors of many types at a malformed file.
+        if isinstance(error, MemoryError) or (isinstance(error, OSError) and error.errno):
+            raise
+        raise Refusal(
+            Reason.UNUSUAL_CODEC, "the source cannot be drawn to compare the copy with it"
+        ) from None
 
 
 def _orientation(frame: Image.Image) -> int:
@@ -199,6 +216,17 @@ def _plain(image: Image.Image) -> Image.Image:
     if image.mode in ("L", "RGB", "CMYK"):
         return image
     return image.convert("L" if image.mode == "1" else "RGB")
+
+
+def _resized(image: Image.Image, extent: tuple[float, float], size: Size) -> Pixels:
+    """By area, as pdfium does, or halftones would differ. `extent` may end inside a pixel."""
+    if extent == size:
+        return np.asarray(image)[: size[1], : size[0]]
+    across, down = (max(1, int(have / want / 1.5)) for have, want in zip(extent, size, strict=True))
+    pixels = np.asarray(image.reduce((across, down)) if across * down > 1 else image)
+    across_by, down_by = size[0] * across / extent[0], size[1] * down / extent[1]
+    small = cv2.resize(pixels, None, fx=across_by, fy=down_by, interpolation=cv2.INTER_AREA)
+    return small[: size[1], : size[0]]
 
 
 def _in_srgb(image: Image.Image, profile: bytes | None) -> Image.Image:

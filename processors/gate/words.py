@@ -51,14 +51,21 @@ def extract(page: pdfium.PdfPage) -> Text:
     return Text(CONTROLS.sub("", string), [word for word in words if word.text], upright)
 
 
-def annotated(page: pdfium.PdfPage) -> list[Box]:
+def hide_invisible(page: pdfium.PdfPage) -> None:
+    """Keeps an OCR layer from being extracted, for as long as the page stays open."""
+    for text in page.get_objects([raw.FPDF_PAGEOBJ_TEXT]):
+        if raw.FPDFTextObj_GetTextRenderMode(text) == raw.FPDF_TEXTRENDERMODE_INVISIBLE:
+            raw.FPDFPageObj_SetIsActive(text, False)
+
+
+def annotated(page: pdfium.PdfPage, only_fields: bool = False) -> list[Box]:
     """Where form fields and annotations lie. What they say is not part of the page's text."""
     rects = []
     for index in range(raw.FPDFPage_GetAnnotCount(page)):
         annotation, rect = raw.FPDFPage_GetAnnot(page, index), raw.FS_RECTF()
-        if raw.FPDFAnnot_GetSubtype(annotation) != raw.FPDF_ANNOT_LINK and raw.FPDFAnnot_GetRect(
-            annotation, rect
-        ):
+        kind = raw.FPDFAnnot_GetSubtype(annotation)
+        wanted = kind == raw.FPDF_ANNOT_WIDGET if only_fields else kind != raw.FPDF_ANNOT_LINK
+        if wanted and raw.FPDFAnnot_GetRect(annotation, rect):
             rects.append([(rect.left, rect.top), (rect.right, rect.bottom)])
         raw.FPDFPage_CloseAnnot(annotation)
     return _displayed(page, np.array(rects)) if rects else []
@@ -107,6 +114,12 @@ def outside(words: Sequence[Word], areas: Sequence[Box]) -> list[Word]:
     """The words that are level with none of the areas. A value may overrun its field sideways."""
     rows = np.array([(-np.inf, top, np.inf, bottom) for _, top, _, bottom in areas]).reshape(-1, 4)
     return [word for word in words if not _touching(rows, word.box).any()]
+
+
+def holding(areas: Sequence[Box], words: Sequence[Word]) -> list[Box]:
+    """The areas that a word lies on."""
+    boxes = np.array([word.box for word in words] if areas else []).reshape(-1, 4)
+    return [area for area in areas if _touching(boxes, area).any()]
 
 
 def _touching(boxes: np.ndarray, box: Box) -> np.ndarray:

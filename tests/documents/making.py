@@ -1,6 +1,7 @@
 """Documents to test with, and ways to look at what becomes of them."""
 
 import io
+import re
 import subprocess
 from functools import cache
 from tempfile import TemporaryFile
@@ -133,11 +134,16 @@ class Copy(NamedTuple):
     def words(self, page=1):
         return pdfium.PdfDocument(self.data)[page - 1].get_textpage().get_text_range().split()
 
+    def pdftotext(self, *options):
+        command = [programs.ensure("poppler") / "bin" / "pdftotext", *options, "-", "-"]
+        return subprocess.run(command, input=self.data, capture_output=True, check=True).stdout.decode()
+
     def poppler_words(self):
-        command = [programs.ensure("poppler") / "bin" / "pdftotext", "-", "-"]
-        return (
-            subprocess.run(command, input=self.data, capture_output=True, check=True).stdout.decode().split()
-        )
+        return self.pdftotext().split()
+
+    def poppler_boxes(self):
+        found = re.findall(r'xMin="(.*?)".*?"(.*?)".*?"(.*?)".*?"(.*?)">(.*?)<', self.pdftotext("-bbox"))
+        return {word: tuple(map(float, box)) for *box, word in found}
 
     def size(self, page=1):
         return tuple(round(side) for side in pdfium.PdfDocument(self.data)[page - 1].get_size())

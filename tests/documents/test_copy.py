@@ -163,6 +163,7 @@ def test_verapdf_confirms_every_claim(tmp_path):
     sources = {name: make() for name, (_, make) in KINDS.items() if "cmyk" not in name}
     sources |= {f"typed {number}": edited(typed_pdf(), change) for number, change in enumerate(changes)}
     sources["sideways"] = scanned_pdf(paper().rotate(90, expand=True))
+    sources["skewed"] = saved(paper().rotate(7, fillcolor=255), "PNG")
     sources["parts"] = saved([paper(["Sheet"])] * 5, "TIFF")
     sources["encrypted"] = edited(scanned_pdf(), id, encryption=pikepdf.Encryption(owner="b"))
     sources["read before"] = edited(scanned_pdf(), lambda pdf: write_on(pdf, "Notice", 20, 152, mode=3))

@@ -100,7 +100,7 @@ def test_a_fax_with_unequal_resolutions_has_its_true_shape():
     assert copy.ink_outside_words() < 0.03
 
 
-@pytest.mark.parametrize("dpi", [(0, 0), (1, 1), (72, 72), (60_000, 60_000), (300, 1)])
+@pytest.mark.parametrize("dpi", [(0, 0), (1, 1), (72, 72), (4800, 4800), (60_000, 60_000), (300, 1)])
 def test_an_absurd_resolution_gives_a_page_of_a_usual_size(dpi):
     assert copy_of(saved(Image.new("L", (3000, 4000)), "JPEG", dpi=dpi), **UNREAD).size() == (612, 816)
 

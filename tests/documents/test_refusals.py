@@ -4,11 +4,13 @@ import struct
 import subprocess
 import sys
 import zlib
+from tempfile import TemporaryFile
 
 import pikepdf
 import pytest
 from documents.making import (
     WORDS,
+    context,
     copy_of,
     edited,
     paper,
@@ -21,6 +23,7 @@ from documents.making import (
 from pikepdf import Name
 from PIL import Image
 
+from scanledger.corpus import pipeline
 from scanledger.schemas import media
 from scanledger.schemas.limits import Limits
 from scanledger.schemas.reasons import Reason, Refusal
@@ -53,14 +56,16 @@ def test_a_file_cut_anywhere_is_truncated(kind):
 
 
 @pytest.mark.parametrize("kind", WHOLE)
-def test_damage_ends_in_a_refusal_or_a_copy_and_never_in_another_error(kind):
+def test_damage_ends_in_a_refusal_or_a_verdict_and_never_in_another_error(kind):
     data, dice, refused = WHOLE[kind][1](), random.Random(7), 0
     for _ in range(12):
         broken = bytearray(data)
         for _ in range(8):
             broken[dice.randrange(dice.choice([60, 400, len(data)]))] = dice.randrange(256)
         try:
-            assert copy_of(broken, Limits(megapixels=5), **UNREAD).records
+            with TemporaryFile() as source:
+                source.write(broken)
+                assert pipeline.process(source, context(Limits(megapixels=5), **UNREAD), {}).evidence.pages
         except Refusal:
             refused += 1
     assert refused

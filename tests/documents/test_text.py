@@ -1,4 +1,5 @@
 import io
+import math
 
 import pikepdf
 import pytest
@@ -66,10 +67,7 @@ def test_skew_stays_in_the_image_and_the_words_follow_it(degrees):
     copy = copy_of(saved(skewed, "PNG"))
     assert copy.difference(skewed) < 2
     assert copy.ink_outside_words() < 0.05
-    assert copy.words() == WORDS
-    assert (
-        copy.poppler_words() == WORDS if abs(degrees) <= 2 else sorted(copy.poppler_words()) == sorted(WORDS)
-    )
+    assert copy.words() == copy.poppler_words() == WORDS
 
 
 def layer_of(rows, degrees=0):
@@ -83,17 +81,58 @@ def layer_of(rows, degrees=0):
         lines.append(Line(geometry.move(geometry.corners(geometry.union(boxes)), skew), tuple(words)))
     pdf, out = pikepdf.new(), io.BytesIO()
     page = pdf.add_blank_page()
-    page.Resources = pikepdf.Dictionary(Font={text_font.NAME: text_font.embed(pdf)})
-    page.Contents = pdf.make_stream(text_layer.content(lines, Matrix(1, 0, 0, -1, 0, 792)))
+    content = text_layer.content(lines, Matrix(1, 0, 0, -1, 100, 692))
+    page.MediaBox = [0, 0, 812, 792]
+    page.Resources = pikepdf.Dictionary(Font=text_font.Typeface(pdf).fonts_for(content))
+    page.Contents = pdf.make_stream(content)
     pdf.save(out)
     return Copy(out.getvalue(), "", {}, None, [])
 
 
-@pytest.mark.parametrize("degrees", [-2, 0, 0.5, 2])
-def test_columns_extract_one_after_the_other(degrees):
-    rows = [(x, 60 + 13 * y, [f"w{x}r{y}n{n}" for n in range(6)]) for x in (40, 320) for y in range(20)]
+@pytest.mark.parametrize("pitch", [13, 24])
+@pytest.mark.parametrize("degrees", [-7, -2, 0, 0.5, 4])
+def test_columns_extract_one_after_the_other(degrees, pitch):
+    rows = [(x, 60 + pitch * y, [f"w{x}r{y}n{n}" for n in range(6)]) for x in (40, 300) for y in range(20)]
+    rows = [(220, 20, ["Title", "above", "both"]), *rows, (40, 90 + 20 * pitch, ["Footer"])]
     copy = layer_of(rows, degrees)
     assert copy.words() == copy.poppler_words() == [word for *_, words in rows for word in words]
+
+
+@pytest.mark.parametrize("degrees", [0, 5])
+def test_a_label_and_its_amount_extract_side_by_side(degrees):
+    rows = [(x, 60 + 13 * y, [f"x{x}r{y}"]) for y in range(9) for x in (40, 200)]
+    rows = [(200, 20, ["Date"]), *rows]
+    copy = layer_of(rows, degrees)
+    assert copy.words() == copy.poppler_words() == [word for *_, (word,) in rows]
+
+
+def test_poppler_finds_skewed_words_on_their_ink():
+    rows = [(40, 60 + 13 * y, [f"r{y}n{n}" for n in range(10)]) for y in range(9)]
+    boxes = layer_of(rows, 7).poppler_boxes()
+    for left, top, words in rows:
+        for n, word in enumerate(words):
+            x, y = Matrix().rotated(7).transform((left + 40 * n + 18, top + 4.5))
+            assert boxes[word][0] < x + 100 < boxes[word][2]
+            assert boxes[word][1] < y + 100 < boxes[word][3]
+
+
+def test_dense_skewed_print_stays_within_the_room_that_a_page_has():
+    skew = Matrix().rotated(5)
+    quads = [
+        [geometry.move(geometry.corners((40 * n, 13 * y, 40 * n + 36, 13 * y + 9)), skew) for n in range(12)]
+        for y in range(50)
+    ]
+    lines = [
+        Line((*row[0][:2], *row[-1][2:6], *row[0][6:]), tuple(Word("word", quad, 1) for quad in row))
+        for row in quads
+    ]
+    room = len(text_layer.deflated(lines, Matrix(), math.inf)) * 0.7
+    assert len(text_layer.deflated(lines, Matrix(), room)) <= room
+
+
+def test_the_font_maps_only_the_blocks_of_characters_in_use():
+    with layer_of([(40, 60, ["plain", "Привет"])]).open() as pdf:
+        assert pdf.pages[0].Resources.Font[text_font.NAME].ToUnicode.read_bytes().count(b"beginbfrange") == 2
 
 
 def test_a_skewed_line_that_ends_level_with_the_next_is_not_mixed_with_it():
@@ -174,6 +213,25 @@ def test_an_earlier_ocr_layer_inside_a_form_is_replaced():
     assert copy_of(edited(copy_of(scanned_pdf()).data, nest)).words() == WORDS
 
 
+def test_an_earlier_layer_leaves_no_replacement_text_behind():
+    def marked(pdf):
+        pdf.pages[0].contents_add(b"/Span <</ActualText (Stale)>> BDC")
+        write_on(pdf, "Notice", 20, 152, mode=3)
+        pdf.pages[0].contents_add(b"EMC")
+
+    with copy_of(edited(scanned_pdf(), marked)).open() as pdf:
+        assert not any(b"Stale" in stream.read_bytes() for stream in pdf.pages[0].Contents)
+
+
+@pytest.mark.parametrize("slip", [b"Q Q 0.5 0 0 0.5 0 0 cm", b"0.5 0 0 0.5 0 0 cm q"])
+def test_words_lie_on_their_ink_whatever_state_the_page_leaves_behind(slip):
+    def stamp(pdf):
+        write_on(pdf, "7", 270, 178)
+        pdf.pages[0].contents_add(slip)
+
+    assert copy_of(edited(scanned_pdf(), stamp)).ink_outside_words() < 0.03
+
+
 def test_an_earlier_layer_that_holds_far_more_than_can_be_read_is_kept():
     source = scanned_pdf(paper(["Sheet"]))
     copy = copy_of(edited(source, lambda pdf: write_on(pdf, "Sheet with a faded note", 20, 152, mode=3)))
@@ -235,6 +293,11 @@ def test_a_form_value_survives_and_is_found_once(make):
 def test_a_value_without_an_appearance_is_searchable():
     copy = copy_of(edited(typed_pdf(), lambda pdf: add_field(pdf, V="Żaneta Quay")))
     assert copy.words() == [*WORDS, "Żaneta", "Quay"]
+
+
+def test_a_value_that_viewers_draw_for_themselves_is_found_once():
+    copy = copy_of(edited(typed_pdf(), lambda pdf: add_field(pdf, V="Fernhollow pistons")))
+    assert copy.words() == copy.poppler_words() == [*WORDS, "Fernhollow", "pistons"]
 
 
 @pytest.mark.parametrize("unseen", [{"Ff": 1 << 13}, {"F": 2}], ids=["password", "hidden"])

@@ -1,5 +1,6 @@
 """No false alarms: the gate's own decoding agrees with the copy, and only print is asked to have text."""
 
+import io
 import json
 import os
 from pathlib import Path
@@ -7,7 +8,8 @@ from pathlib import Path
 import cv2
 import numpy as np
 import pytest
-from gate.tools import born_digital, context, failed, gate, notes, saved
+from documents.making import add_field, write_on
+from gate.tools import born_digital, context, copy_of, edited, failed, gate, notes, saved
 from PIL import Image, ImageCms, ImageDraw, ImageOps
 
 from scanledger.corpus import marks, pipeline, texts
@@ -45,6 +47,8 @@ IMAGES = {
     "heic": lambda: saved(TINTED, "HEIF"),
     "webp": lambda: saved(TINTED, "WEBP"),
     "bmp": lambda: saved(TINTED.quantize(16), "BMP"),
+    "no-end-marker": lambda: saved(TINTED, "JPEG")[:-2],
+    "dithered": lambda: saved(Image.linear_gradient("L").resize((2100, 2700)).convert("1"), "PNG"),
     "one-pixel": lambda: saved(Image.new("L", (1, 1)), "PNG"),
     "large-jpeg": lambda: saved(TINTED.resize((4803, 2405)), "JPEG"),
 }
@@ -106,6 +110,44 @@ def test_a_script_that_the_profile_lacks_goes_to_review():
 
 def test_two_words_that_nothing_reads_fail_a_page_that_has_no_others():
     assert Check.TEXT_MISSING in failed(gate(encode([scan(["Ящики целы"], size=(4.5, 2))], "JPEG")))
+
+
+def stamped_over_old_layer(pdf):
+    write_on(pdf, "Darnage c1aim", 12, 120, mode=3)
+    write_on(pdf, "Received 7", 200, 6)
+
+
+def test_a_replaced_ocr_layer_is_not_looked_for_but_a_stamp_beside_it_is():
+    def lose_the_stamp(pdf):
+        for stream in pdf.pages[0].Contents:
+            stream.write(stream.read_bytes().replace(b"Received 7", b""))
+
+    source = edited(encode([PAGE], "PDF"), stamped_over_old_layer)
+    assert failed(gate(source)) == {}
+    assert Check.TEXT_ALTERED in failed(gate(source, lose_the_stamp))
+
+
+def test_a_copy_passes_as_its_own_source_when_its_layer_is_reused():
+    stamped = edited(encode([PAGE], "PDF"), stamped_over_old_layer)
+    pdf, ocr, pages, rendering = copy_of(stamped, ("ocr",))
+    copy = pipeline.Copy(io.BytesIO(pdf), io.BytesIO(ocr), pages, rendering)
+    assert failed(pipeline.verify(io.BytesIO(pdf), copy, context(), {})) == {}
+
+
+@pytest.mark.parametrize("count", [b"1", b"9"])
+def test_pages_are_counted_whatever_count_a_pdf_states(count):
+    source = edited(born_digital(["One"], ["Two"]), id)
+    assert b"/Count 2" in source
+    result = gate(source.replace(b"/Count 2", b"/Count " + count))
+    assert (failed(result), result.evidence.source_pages) == ({}, 2)
+
+
+def test_a_value_that_the_viewer_lays_out_is_not_missing_text():
+    def fill(pdf):
+        add_field(pdf, V="\r".join(LINES), Ff=1 << 12, DA="/Helv 16 Tf 0 g", Rect=[20, 200, 400, 400])
+        pdf.Root.AcroForm.NeedAppearances = True
+
+    assert failed(gate(edited(born_digital([]), fill))) == {}
 
 
 def test_a_profile_without_ocr_is_not_asked_for_text():

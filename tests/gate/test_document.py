@@ -14,6 +14,7 @@ from scanledger.processors.gate.evidence import FORMAT
 from scanledger.processors.gate.pages import check
 from scanledger.schemas.checks import Check
 from scanledger.schemas.profile import RequiredField
+from scanledger.schemas.reasons import Reason, Refusal
 
 INVOICE = born_digital(["Invoice INV-10423", "Müller Logistik", "Total 112.50 EUR"], ["Paid on 2026-03-01"])
 
@@ -107,3 +108,16 @@ def test_there_is_no_verdict_on_pages_that_were_not_checked():
     copy = pipeline.Copy(io.BytesIO(pdf), io.BytesIO(ocr), pages, rendering)
     with stored(INVOICE) as source, pytest.raises(ValueError, match="each of 2 pages"):
         pipeline.verify(source, copy, context(), {}, skip_the_checks)
+
+
+def test_a_pdf_that_asks_to_be_rendered_from_xfa_goes_to_review_even_without_a_form():
+    source = edited(INVOICE, lambda pdf: setattr(pdf.Root, "NeedsRendering", True))
+    assert failed(gate(source)) == {Check.DYNAMIC_FORM: ()}
+
+
+def test_a_source_that_the_gate_cannot_decode_goes_to_review():
+    source = encode([scan(["Sheet"], size=(2, 1))], "PNG")
+    pdf, ocr, pages, rendering = copy_of(source, ("original",))
+    copy = pipeline.Copy(io.BytesIO(pdf), io.BytesIO(ocr), pages, rendering)
+    with pytest.raises(Refusal, match=Reason.UNUSUAL_CODEC):
+        pipeline.verify(io.BytesIO(source[:200]), copy, context(), {})

@@ -1,3 +1,0 @@
-"""The validator's version. It goes on the log with every verdict, so raise it when a rule changes."""
-
-VERSION = "scanledger-validator/1"
