@@ -74,7 +74,7 @@ def export(site: Site, limit: Limit) -> Iterator[bytes]:
         if not limit.tenant:
             yield from _witnesses(archive, current, site, seal)
     manifest = Manifest(seal.checkpoint, seal.handovers, *limit, records, unsealed(seal, sizes))
-    archive.zip.writestr("checkpoint.txt", seal.checkpoint)
+    archive.zip.writestr(folder.CHECKPOINT_COPY, seal.checkpoint)
     archive.zip.writestr(folder.MANIFEST, msgspec.json.format(msgspec.json.encode(manifest)))
     archive.zip.close()
     yield archive.pipe.drained()

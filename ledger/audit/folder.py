@@ -18,6 +18,7 @@ from scanledger.schemas.control import ControlEvent
 from scanledger.schemas.events import Event
 
 MANIFEST = "manifest.json"
+CHECKPOINT_COPY = "checkpoint.txt"
 CHECKPOINTS = "checkpoints.avro"
 ARTIFACTS = "artifacts"
 
@@ -55,9 +56,13 @@ class Folder:
 
     def manifest(self) -> Manifest:
         try:
-            return msgspec.json.decode((self.path / MANIFEST).read_bytes(), type=Manifest)
-        except msgspec.DecodeError as error:
+            manifest = msgspec.json.decode((self.path / MANIFEST).read_bytes(), type=Manifest)
+        except (msgspec.DecodeError, UnicodeDecodeError) as error:
             raise Unproven(f"{MANIFEST} is malformed: {error}.") from None
+        copy = self.path / CHECKPOINT_COPY
+        if copy.exists() and copy.read_text("utf-8-sig", "replace") != manifest.checkpoint:
+            raise Unproven(f"{CHECKPOINT_COPY} is not the checkpoint in {MANIFEST}.")
+        return manifest
 
     def checkpoints(self) -> list[str]:
         return [str(row.get("note")) for row in self._rows(CHECKPOINTS, dict)]

@@ -21,7 +21,7 @@ from scanledger.schemas.audit import Breach, Manifest, Verification
 from scanledger.services import SetupError
 
 _WORTH_PROCESSES = 20_000
-_MOST_PROCESSES = 6  # each takes some 50 MB
+_MOST_PROCESSES = 4  # each takes some 60 MB
 
 
 class _Result(NamedTuple):

@@ -117,6 +117,11 @@ def test_a_checkpoint_cannot_be_edited(export):
     assert breaches(export) == [("unproven", None, None)]
 
 
+def test_the_copy_to_keep_is_the_checkpoint_that_was_verified(export):
+    (export / "checkpoint.txt").write_text(sealed.checkpoint(LOG, KEY, 3))
+    assert breaches(export) == [("unproven", None, None)]
+
+
 def test_every_key_of_the_log_leads_to_the_newest(tmp_path):
     keys = [KEY, sealed.signer(), sealed.signer()]
     handovers = tuple(hand_over(*pair) for pair in pairwise(keys))

@@ -4,8 +4,10 @@ import csv
 import io
 import json
 import threading
+from base64 import b64decode
 from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
+from hashlib import sha256
 from types import SimpleNamespace
 from zipfile import ZipFile
 
@@ -13,6 +15,7 @@ import fastavro
 import msgspec
 import pytest
 from audit.sealed import write_records
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 from e2e.harness import archived, fetched, typed
 from msgspec.structs import replace
 
@@ -72,6 +75,27 @@ def test_a_whole_export_verifies_against_a_checkpoint_that_an_outsider_kept(plan
     assert {case.tenant, case.other} <= {event.tenant for event in shown(tmp_path / "all")}
     newer = plane.run("audit", "checkpoint", "--since", kept).stdout
     assert Checkpoint.parse(newer).records > Checkpoint.parse(kept.read_text()).records
+
+
+def test_an_outsider_can_check_the_seals_from_the_documented_formats_alone(plane, tmp_path):
+    def root(nodes):
+        while len(nodes) > 1:
+            pairs = zip(nodes[::2], nodes[1::2], strict=False)
+            nodes = [sha256(b"\1" + a + b).digest() for a, b in pairs] + nodes[len(nodes) // 2 * 2 :]
+        return nodes[0] if nodes else sha256().digest()
+
+    plane.run("audit", "export", tmp_path)
+    name, key_id, key = (plane.folder / "audit.pub").read_text().split("+", 2)
+    text, line = json.loads((tmp_path / "manifest.json").read_bytes())["checkpoint"].split("\n\n")
+    signature = b64decode(line.removeprefix(f"— {name} "))
+    assert signature[:4].hex() == key_id == sha256(f"{name}\n".encode() + b64decode(key)).hexdigest()[:8]
+    Ed25519PublicKey.from_public_bytes(b64decode(key)[1:]).verify(signature[4:], f"{text}\n".encode())
+    trees = [line.split()[1:] for line in text.splitlines()[2:]]
+    assert [tree for tree, _, _ in trees] == ["control", "0", "1", "2"]
+    for tree, size, signed in trees:
+        rows = fastavro.reader(io.BytesIO((tmp_path / "records" / f"{tree}.avro").read_bytes()))
+        leaves = [sha256(f"\0{r['number']} {r['verdict']}\n".encode() + r["record"]).digest() for r in rows]
+        assert (len(leaves), root(leaves)) == (int(size), b64decode(signed))
 
 
 def test_a_tenants_auditor_gets_only_what_the_grant_covers(plane, case, tmp_path):
