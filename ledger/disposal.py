@@ -10,6 +10,7 @@ from scanledger.ledger.backoff import backoff
 from scanledger.ledger.journal import Subject, claim, now
 from scanledger.ledger.lineage import erase_bundles, tell_sources
 from scanledger.ledger.plane import Plane
+from scanledger.ledger.search import forget
 from scanledger.ledger.store import StoreRefused
 from scanledger.schemas import events
 from scanledger.schemas.artifacts import PREVIEWS, Artifact
@@ -61,6 +62,7 @@ class Disposer:
         async def destroy() -> events.Fact:
             await asyncio.to_thread(destroy_all, self.plane, job.prefix)
             await self._destroy([job.admission.inbox] if job.admission.inbox else [])
+            await forget(self.plane, job, None)
             await tell_sources(self.plane, job, self.principal, reason)
             return events.Erased(now() + timedelta(days=self.key_backup_days))
 
@@ -71,6 +73,7 @@ class Disposer:
 
         async def destroy() -> events.Fact:
             await self._destroy([copy.artifact for copy in copies])
+            await forget(self.plane, job, copies)
             return events.Disposed(keys)
 
         return await self._carry_out(job, reason, events.DisposalBegun(keys, early), destroy)

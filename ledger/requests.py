@@ -1,4 +1,4 @@
-"""What people ask of a document: holds, erasure, another policy, and a reviewer's decisions."""
+"""What people ask of a document: holds, erasure and another policy."""
 
 from dataclasses import dataclass
 
@@ -14,14 +14,6 @@ from scanledger.schemas.fold.state import GONE, Copy, Document, Job
 from scanledger.schemas.fold.verdicts import Verdict
 from scanledger.schemas.policy import Retention
 from scanledger.schemas.views import PolicyMove
-
-_REVIEW_DENIALS = {
-    Verdict.WRONG_STATE: "The job is not in review with an output to decide on.",
-    Verdict.WRONG_DIGEST: "The job has another output by now. Look at it again.",
-    Verdict.UNWAIVABLE: "Missing pages cannot be waived. Retry the job, or reject it.",
-    Verdict.NOT_WAIVED: "Name every failed check to release the job.",
-    Verdict.ERASED: "The job was erased.",
-}
 
 
 async def permitted_retention(plane: Plane, name: str) -> Retention:
@@ -47,7 +39,7 @@ class Requests:
     dry_run: bool = False
 
     async def place_hold(self, document: Document, name: str, for_job: Job | None = None) -> Document:
-        verdict, after = await self._decide(document, None, events.HoldPlaced(name))
+        verdict, after = await self.decide(document, None, events.HoldPlaced(name))
         if verdict is Verdict.ERASED:
             raise Denied(409, "erasure-begun", "The hold came too late: erasure had already begun.")
         if for_job and name in after.holds and for_job.id in after.holds[name].too_late:
@@ -58,19 +50,13 @@ class Requests:
         return after
 
     async def release_hold(self, document: Document, name: str) -> Document:
-        verdict, after = await self._decide(document, None, events.HoldReleased(name))
+        verdict, after = await self.decide(document, None, events.HoldReleased(name))
         if verdict is Verdict.UNKNOWN:
             raise not_found("hold on this document")
         return after
 
     async def erase(self, document: Document, job: Job | None) -> Document:
-        return (await self._decide(document, job, events.ErasureRequested())).document
-
-    async def review(self, document: Document, job: Job, fact: events.Fact) -> Document:
-        verdict, after = await self._decide(document, job, fact)
-        if verdict is not Verdict.APPLIED:
-            raise Denied(409, verdict, _REVIEW_DENIALS[verdict])
-        return after
+        return (await self.decide(document, job, events.ErasureRequested())).document
 
     async def move(self, document: Document, policy: str) -> PolicyMove:
         target, buckets = await permitted_retention(self.plane, policy), self.plane.site.buckets
@@ -80,11 +66,11 @@ class Requests:
         doomed, ledgers = [], []
         for job in moving:
             # Taken from a rehearsal, since the real thing may already be deleting when its verdict comes.
-            rehearsed = self._rehearse(document, job, events.PolicyChanged(target)).document
+            rehearsed = self.rehearse(document, job, events.PolicyChanged(target)).document
             moved = rehearsed.jobs[job.id]
             doomed += [entry_of(rehearsed, moved, copy, buckets) for copy in _overdue(moved)]
             ledgers.append(ledger_of(rehearsed, moved, [], buckets))
-            await self._decide(document, job, events.PolicyChanged(target))
+            await self.decide(document, job, events.PolicyChanged(target))
         return PolicyMove(f"{target.name}@{target.version}", not self.dry_run, tuple(doomed), tuple(ledgers))
 
     def _claim(self, document: Document, job: Job | None, fact: events.Fact) -> events.Event:
@@ -93,13 +79,13 @@ class Requests:
             Subject(some.tenant, some.document, job.id if job else None), fact, self.principal, self.reason
         )
 
-    def _rehearse(self, document: Document, job: Job | None, fact: events.Fact) -> Decision:
+    def rehearse(self, document: Document, job: Job | None, fact: events.Fact) -> Decision:
         after, verdict = fold(document, self._claim(document, job, fact))
         return Decision(verdict, after)
 
-    async def _decide(self, document: Document, job: Job | None, fact: events.Fact) -> Decision:
+    async def decide(self, document: Document, job: Job | None, fact: events.Fact) -> Decision:
         if self.dry_run:
-            return self._rehearse(document, job, fact)
+            return self.rehearse(document, job, fact)
         return await self.plane.journal.decide(self._claim(document, job, fact))
 
 

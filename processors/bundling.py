@@ -43,7 +43,7 @@ def bundle_id(excerpts: Sequence[Excerpt], salt: str) -> str:
 
 
 def between_separators(evidence: bytes, separator: str) -> list[Pages]:
-    """From the barcodes that the gate recorded, so that a retry finds the same. Separator sheets are left out."""
+    """From the barcodes that the gate recorded, so a retry finds the same. Separator sheets are left out."""
     pages = msgspec.json.decode(evidence, type=Evidence).pages
     runs = groupby(pages, key=lambda page: any(barcode.text == separator for barcode in page.barcodes))
     numbers = ([page.page for page in run] for is_separator, run in runs if not is_separator)

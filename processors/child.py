@@ -16,6 +16,7 @@ from typing import Literal
 
 import msgspec
 
+from scanledger.processors.confinement import Confines, confine
 from scanledger.schemas.base import Value
 from scanledger.schemas.reasons import Reason, Refusal
 
@@ -63,7 +64,8 @@ def whereabouts(error: BaseException) -> str:
     return f"{type(error).__name__} in {Path(ours[-1].filename).name}, line {ours[-1].lineno}"
 
 
-def main(descriptor: int, memory: int, warm: list[str]) -> None:
+def main(descriptor: int, memory: int, confines: Confines, warm: list[str]) -> None:
+    confine(confines)
     resource.setrlimit(resource.RLIMIT_AS, (memory, memory))
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     for step in warm:
@@ -75,4 +77,4 @@ def main(descriptor: int, memory: int, warm: list[str]) -> None:
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]), int(sys.argv[2]), sys.argv[3:])
+    main(int(sys.argv[1]), int(sys.argv[2]), msgspec.json.decode(sys.argv[3], type=Confines), sys.argv[4:])

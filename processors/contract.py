@@ -13,6 +13,7 @@ one request. Steps run in sandboxed children, so they see no path, key or servic
     gate.verdict.judge(source, pdf, checked, evidence_out, text_out, Judge) -> GateSummary
 """
 
+import math
 from typing import Any, Literal
 
 from scanledger.schemas.base import Value
@@ -96,3 +97,13 @@ class Judge(Value, frozen=True):
     rendering: Rendering
     source_sha256: str
     output_sha256: str
+
+
+_LEAST_CHECKED = 20
+_MOST_CHECKS = 16
+
+
+def gate_ranges(pages: int) -> tuple[Pages, ...]:
+    """Few enough that reading the source and output whole for each stays cheap."""
+    size = max(_LEAST_CHECKED, math.ceil(pages / _MOST_CHECKS))
+    return tuple(Pages(first, min(first + size - 1, pages)) for first in range(1, pages + 1, size))

@@ -13,7 +13,7 @@ from scanledger.ledger.journal import Subject, claim
 from scanledger.ledger.keys import Lost
 from scanledger.ledger.vault import chunks_of
 from scanledger.processors.sandbox import StepFailed
-from scanledger.processors.steps import Bench, File, PreviewKind
+from scanledger.processors.steps import Bench, File
 from scanledger.processors.workshop import Workshop
 from scanledger.schemas.artifacts import OUTPUTS, PREVIEWS, Kind
 from scanledger.schemas.events import Derived
@@ -38,9 +38,9 @@ async def _record(workshop: Workshop, bench: Bench, principal: str, reason: str)
     return decision.applied
 
 
-async def make_preview(workshop: Workshop, job: Job, kind: PreviewKind, page: int, principal: str) -> None:
+async def make_preview(workshop: Workshop, job: Job, kind: Kind, page: int, principal: str) -> None:
     async with workshop.bench(job, _prefix(job)) as bench:
-        await bench.preview(await bench.fetch(Kind.PDF), kind, page)
+        await bench.preview(kind, [page])
         await _record(workshop, bench, principal, "requested")
 
 
@@ -68,7 +68,7 @@ async def _repair(workshop: Workshop, job_id: str, faults: list[Fault], principa
     if outputs := {artifact.kind for artifact in lost} & OUTPUTS:
         await _rebuild_outputs(workshop, found.job, outputs, principal)
     for artifact in lost:
-        if artifact.kind is Kind.THUMBNAIL or artifact.kind is Kind.PAGE_IMAGE:
+        if artifact.kind in PREVIEWS:
             found = await workshop.plane.reads.job(job_id) or found
             await make_preview(workshop, found.job, artifact.kind, artifact.number, principal)
 

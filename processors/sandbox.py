@@ -7,6 +7,7 @@ import socket
 import subprocess
 import sys
 from collections.abc import Sequence
+from functools import partial
 from multiprocessing.connection import Connection
 from multiprocessing.reduction import sendfds
 from typing import IO, Generic, NamedTuple, TypeVar
@@ -14,6 +15,7 @@ from typing import IO, Generic, NamedTuple, TypeVar
 import msgspec
 
 from scanledger.processors.child import Call, Reply
+from scanledger.processors.confinement import Confines
 from scanledger.schemas.base import Value
 from scanledger.schemas.events import Fault
 from scanledger.schemas.reasons import Reason, Refusal
@@ -44,7 +46,7 @@ class StepFailed(Exception):
 
 
 class _Child:
-    def __init__(self, memory: int, warm: Sequence[str]) -> None:
+    def __init__(self, memory: int, confines: Confines, warm: Sequence[str]) -> None:
         self._channel, theirs = socket.socketpair()
         self._connection = Connection(self._channel.dup().detach())
         with theirs:
@@ -56,6 +58,7 @@ class _Child:
                     "scanledger.processors.child",
                     str(theirs.fileno()),
                     str(memory),
+                    msgspec.json.encode(confines),
                     *warm,
                 ],
                 pass_fds=[theirs.fileno()],
@@ -91,12 +94,17 @@ class _Child:
 
 class Sandbox:
     def __init__(
-        self, size: int, memory_megabytes: int, seconds: int, warm: Sequence[Step[object]] = ()
+        self,
+        size: int,
+        memory_megabytes: int,
+        seconds: int,
+        confines: Confines,
+        warm: Sequence[Step[object]] = (),
     ) -> None:
         self._memory, self._seconds = memory_megabytes * 1024 * 1024, seconds
-        self._warm = [step.function for step in warm]
+        self._spawn = partial(_Child, self._memory, confines, [step.function for step in warm])
         self._room = asyncio.Semaphore(size)
-        self._idle = [_Child(self._memory, self._warm)] if warm else []
+        self._idle = [self._spawn()] if warm else []
 
     async def run(self, step: Step[T], files: Sequence[IO[bytes]], request: Value) -> T:
         for file in files:
@@ -126,7 +134,7 @@ class Sandbox:
             if child.process.poll() is None:
                 return child
             child.end()  # it died idle, which is no document's fault
-        return _Child(self._memory, self._warm)
+        return self._spawn()
 
     def _result(self, reply: Reply) -> msgspec.Raw:
         match reply.outcome:

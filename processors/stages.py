@@ -3,8 +3,8 @@
 import io
 from collections.abc import Awaitable, Callable
 
-from scanledger.processors.contract import Part
-from scanledger.processors.steps import Bench, File, gate_ranges, previews_of
+from scanledger.processors.contract import Part, gate_ranges
+from scanledger.processors.steps import Bench, File, previews_of
 from scanledger.schemas import events
 from scanledger.schemas.artifacts import Artifact, Kind
 from scanledger.schemas.fold import tasks
@@ -102,10 +102,9 @@ async def _promote(bench: Bench, task: Task) -> events.Fact:
 
 async def _preview_range(bench: Bench, number: int) -> None:
     assert bench.job.rendered
-    pages, pdf = bench.job.rendered.ranges[number - 1], await bench.fetch(Kind.PDF)
+    pages = bench.job.rendered.ranges[number - 1]
     for kind in previews_of(bench.context.profile):
-        for page in range(pages.first, pages.last + 1):
-            await bench.preview(pdf, kind, page)
+        await bench.preview(kind, range(pages.first, pages.last + 1))
 
 
 def _alone(file: File) -> tuple[File, tuple[int, ...]]:

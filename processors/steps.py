@@ -1,19 +1,18 @@
 """One attempt at a task: fetch its inputs, run its steps in the sandbox, store what they made."""
 
 import asyncio
-import math
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import IO, Literal
+from typing import IO
 
 from scanledger.ledger.keys import Lost
 from scanledger.ledger.vault import Box, chunks_of
 from scanledger.processors import contract
 from scanledger.processors.sandbox import Sandbox, Step
-from scanledger.schemas.artifacts import Artifact, Kind
+from scanledger.schemas.artifacts import Artifact, Kind, drawn_from
 from scanledger.schemas.fold.state import Job
 from scanledger.schemas.profile import Profile
 from scanledger.schemas.results import GateSummary, Pages, Rendering
@@ -23,26 +22,17 @@ VALIDATE = Step(f"{_WORK}.documents.validate:validate", contract.Validation)
 RENDER = Step(f"{_WORK}.documents.render:render", type(None))
 ASSEMBLE = Step(f"{_WORK}.documents.assemble:assemble", Rendering)
 PREVIEW = Step(f"{_WORK}.documents.previews:preview", type(None))
+SOURCE_IMAGE = Step(f"{_WORK}.source_image:source_image", type(None))
 BIND = Step(f"{_WORK}.documents.excerpts:bind", type(None))
 FINISH = Step(f"{_WORK}.documents.excerpts:finish", Rendering)
 CHECK = Step(f"{_WORK}.gate.pages:check", type(None))
 JUDGE = Step(f"{_WORK}.gate.verdict:judge", GateSummary)
 
-PreviewKind = Literal[Kind.THUMBNAIL, Kind.PAGE_IMAGE]
 File = IO[bytes]
 
-_LEAST_CHECKED = 20
-_MOST_CHECKS = 16
 
-
-def gate_ranges(pages: int) -> tuple[Pages, ...]:
-    """Few enough that reading the source and output whole for each stays cheap."""
-    size = max(_LEAST_CHECKED, math.ceil(pages / _MOST_CHECKS))
-    return tuple(Pages(first, min(first + size - 1, pages)) for first in range(1, pages + 1, size))
-
-
-def previews_of(profile: Profile) -> list[PreviewKind]:
-    kinds: dict[str, PreviewKind] = {"thumbnails": Kind.THUMBNAIL, "page-images": Kind.PAGE_IMAGE}
+def previews_of(profile: Profile) -> list[Kind]:
+    kinds: dict[str, Kind] = {"thumbnails": Kind.THUMBNAIL, "page-images": Kind.PAGE_IMAGE}
     return [kind for rendition, kind in kinds.items() if rendition in profile.renditions]
 
 
@@ -123,11 +113,12 @@ class Bench:
         )
         return await self.sandbox.run(JUDGE, [source, pdf, checked, evidence, text], request), evidence, text
 
-    async def preview(self, pdf: File, kind: PreviewKind, page: int) -> None:
-        with tempfile.TemporaryFile(buffering=0, dir=self.spool) as image:
-            await self.sandbox.run(
-                PREVIEW,
-                [pdf, image],
-                contract.Preview(page, "thumbnail" if kind is Kind.THUMBNAIL else "page-image"),
-            )
-            await self.store(kind, image, page)
+    async def preview(self, kind: Kind, pages: Iterable[int]) -> None:
+        step, inputs = PREVIEW, [await self.fetch(drawn_from(kind))]
+        if kind is Kind.SOURCE_IMAGE:
+            step, inputs = SOURCE_IMAGE, [*inputs, (await self.joined(self.job.artifacts(Kind.OCR)))[0]]
+        for page in pages:
+            request = contract.Preview(page, "thumbnail" if kind is Kind.THUMBNAIL else "page-image")
+            with self.blank() as image:
+                await self.sandbox.run(step, [*inputs, image], request)
+                await self.store(kind, image, page)

@@ -57,7 +57,7 @@ class Defaults(NamedTuple):
     profile: str
     policy: str
     budget: Budget
-    bounds: Bounds = Bounds(600, 1800, 64, 4_000_000_000)
+    bounds: Bounds
 
 
 class Terms(NamedTuple):
@@ -81,6 +81,7 @@ class Admission:
 
     async def screen(self, offer: Offer) -> Document:
         """Refuses what can be refused before any byte is read."""
+        await self._plane.journal.require_open()
         region = self._plane.site.region
         if offer.region not in (None, region):
             detail = f"This plane stores documents in {region} only. Send it to the plane of its region."

@@ -4,13 +4,14 @@ import asyncio
 import math
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import datetime
 from typing import NamedTuple
 
 from scanledger.ledger.plane import Plane
 from scanledger.log.lag import Lags
 from scanledger.schemas.denial import Denied
+from scanledger.services import Outage
 
 _FRESH_FOR = 0.5
 _LAG_FRESH_FOR = 2.0
@@ -98,8 +99,9 @@ class Capacity:
 
     async def _poll_lags(self) -> None:
         """Beside the request that set it off, since asking Kafka must not slow an upload."""
-        control = await self._plane.reads.control()
-        self._in_topics = Counter(
-            await asyncio.to_thread(self._lags.waiting, control.tenants.keys() - control.paused)
-        )
+        with suppress(Outage):
+            control = await self._plane.reads.control()
+            self._in_topics = Counter(
+                await asyncio.to_thread(self._lags.waiting, control.tenants.keys() - control.paused)
+            )
         await asyncio.sleep(_LAG_FRESH_FOR)

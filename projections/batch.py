@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from scanledger.projections.backlog import pages_of, stage_of, work_of
+from scanledger.projections.counters import Counters, watch_of
 from scanledger.schemas.control import ControlEvent
 from scanledger.schemas.events import Event, Result
 from scanledger.schemas.fold import retention
@@ -18,10 +19,11 @@ from scanledger.schemas.fold.verdicts import Verdict
 
 Row = tuple[Any, ...]
 
+_WATCH = ["text", "timestamptz", "timestamptz", "bool"]
 COLUMN_TYPES = {
     "states": ["text", "bytea"],
     "history": ["int4", "int8", "text", "int8", "text", "text", "text", "int8", "bytea", "bytea", "text"],
-    "jobs": ["text", "text", "text", "text", "text", "text", "bool", "timestamptz"],
+    "jobs": ["text", "text", "text", "text", "text", "text", "bool", "timestamptz", *_WATCH],
     "copies": ["text", "text", "text", "text", "int8", "timestamptz", "timestamptz"],
     "work": ["text", "text", "bool", "text", "timestamptz", "int4", "bytea"],
     "paused": ["text"],
@@ -45,6 +47,7 @@ class Record(NamedTuple):
 class Batch:
     def __init__(self, before: dict[str, Any], records: list[Record]) -> None:
         self.after = dict(before)
+        self.counters = Counters()
         self.rows: dict[str, list[Row]] = {table: [] for table in COLUMN_TYPES}
         self.outdated: dict[str, list[str]] = {"streams": list(before), "jobs": [], "ledgers": []}
         self.rows["history"] = [self._judged(record) for record in records]
@@ -64,6 +67,7 @@ class Batch:
             before = self.after.get(stream, _NEW)
             after, verdict = fold(before, event)
             job, notice = after.jobs.get(event.job or ""), notice_of(before, after, event)
+            self.counters.count(before, job, event, verdict)
             if job and verdict is Verdict.APPLIED and isinstance(event.fact, Result):
                 self.rows["timings"] += _timing_rows(before.jobs[job.id], job, event, event.fact)
         else:
@@ -103,6 +107,7 @@ class Batch:
                     job.admission.profile,
                     held,
                     job.accepted.time,
+                    *watch_of(after, job),
                 )
             )
             self.rows["work"] += [(*work[:-1], _encode(work.tasks)) for work in work_of(after, job)]

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from scanledger.projections.reads import Recorded
+from scanledger.projections.search_ledger import as_terms, term_copies
 from scanledger.schemas.artifacts import Artifact, Buckets, Kind
 from scanledger.schemas.events import Retrieved, stored_by
 from scanledger.schemas.fold import retention
@@ -24,8 +25,12 @@ STAYS_ON_THE_LOG = (
 
 def ledger_of(document: Document, job: Job, records: list[Recorded], buckets: Buckets) -> Ledger:
     stored = [entry_of(document, job, copy, buckets) for copy in job.copies.values()]
+    terms = [
+        as_terms(entry_of(document, job, copy, buckets), job, source) for source, copy in term_copies(job)
+    ]
     return Ledger(
-        job.id, (*stored, _data_key(document, job, buckets), *_bundles(job), *_deliveries(job, records))
+        job.id,
+        (*stored, *terms, _data_key(document, job, buckets), *_bundles(job), *_deliveries(job, records)),
     )
 
 

@@ -52,7 +52,10 @@ class Projector:
         """Projects what has come, and says how many records that was."""
         positions, records = self._decoded(self._reader.read(_BATCH, timeout))
         if positions == self.positions:
-            self._session.run("heartbeat")
+            # This also keeps the session alive, and fails if the read models have been dropped.
+            stored = {row[0]: row[1] for row in self._session.run("positions")}
+            if stored != {at.partition: at.next_offset for at in positions.values()}:
+                raise Overtaken
             return 0
         batch = Batch(self._states({record.stream for record in records}), records)
         with self._session.connection.transaction():
@@ -115,6 +118,8 @@ class Projector:
                     copy.set_types(COLUMN_TYPES[table])
                     for row in rows:
                         copy.write_row(row)
+        if added := batch.counters.columns():
+            self._session.run("add_counters", **added)
         if self._announce:
             names = [*batch.after, *batch.told]
             changed = " ".join(n[:NOTIFIED_LENGTH] for n in names) if len(names) < _NAMED else EVERYTHING

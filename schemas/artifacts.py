@@ -14,6 +14,7 @@ class Kind(StrEnum):
     EVIDENCE = "evidence"
     THUMBNAIL = "thumbnail"
     PAGE_IMAGE = "page-image"
+    SOURCE_IMAGE = "source-image"
     DATA_KEY = "data-key"
     INBOX = "inbox"
     """What a publisher put in its tenant's inbox. Its key is a prefix there."""
@@ -26,10 +27,14 @@ class Kind(StrEnum):
 
 SUBMITTED = frozenset({Kind.SOURCE, Kind.METADATA})
 OUTPUTS = frozenset({Kind.PDF, Kind.TEXT, Kind.OCR, Kind.EVIDENCE})
-PREVIEWS = frozenset({Kind.THUMBNAIL, Kind.PAGE_IMAGE})
+PREVIEWS = frozenset({Kind.THUMBNAIL, Kind.PAGE_IMAGE, Kind.SOURCE_IMAGE})
 READABLE = SUBMITTED | OUTPUTS | PREVIEWS
 # The rest may be short enough to guess, so their digests are of the ciphertext.
 PLAIN_DIGEST = frozenset({Kind.SOURCE, Kind.PDF})
+
+
+def drawn_from(preview: Kind) -> Kind:
+    return Kind.SOURCE if preview is Kind.SOURCE_IMAGE else Kind.PDF
 
 
 class Artifact(Value, frozen=True):

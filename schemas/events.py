@@ -194,6 +194,8 @@ class Released(Value, frozen=True):
     """The output that the reviewer saw."""
     waived: tuple[str, ...]
     """Every check that it failed."""
+    evidence: Artifact | None = None
+    """The gate's evidence again, with this waiver in it."""
 
 
 class Retried(Value, frozen=True):
@@ -369,4 +371,6 @@ def stored_by(fact: Fact) -> tuple[Artifact, ...]:
     """The objects that a fact refers to."""
     if isinstance(fact, Accepted):
         return tuple(filter(None, (fact.source, fact.metadata, fact.inbox, fact.ocr)))
+    if isinstance(fact, Released):
+        return (fact.evidence,) if fact.evidence else ()
     return fact.artifacts if isinstance(fact, Result | Derived) else ()

@@ -9,7 +9,7 @@ from pikepdf import ObjectStreamMode, Pdf
 
 from scanledger.processors.contract import Bind, Finish
 from scanledger.processors.documents import ocr_output, pdf_source, pdfa
-from scanledger.processors.documents.assemble import _save as save
+from scanledger.processors.documents.assemble import save
 from scanledger.schemas.results import Finding, Rendering
 
 

@@ -16,16 +16,19 @@ STRIPS = {QUICK: (32, 1024), CAREFUL: (48, 512)}
 """Height and width of each recogniser's input. A fixed shape is compiled once and never grows a cache."""
 
 
+def folder_in(cache: Path) -> Path:
+    return cache / f"pp-ocrv6-r{RECIPE}-int{weight_bits()}"
+
+
 def prepare(cache: Path) -> Path:
     """Gives the folder for `Tools.models`, deriving it first if the cache lacks it."""
-    bits = weight_bits()
-    folder = cache / f"pp-ocrv6-r{RECIPE}-int{bits}"
+    folder = folder_in(cache)
     if not folder.is_dir():
         cache.mkdir(parents=True, exist_ok=True)
         with (cache / f"{folder.name}.lock").open("w") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
             if not folder.is_dir():
-                _derive(folder, bits, lock.fileno())
+                _derive(folder, weight_bits(), lock.fileno())
     return folder
 
 

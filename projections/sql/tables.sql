@@ -36,7 +36,11 @@ CREATE TABLE jobs (
     reason text,
     profile text NOT NULL,
     held boolean NOT NULL,
-    accepted timestamptz NOT NULL
+    accepted timestamptz NOT NULL,
+    watch text COLLATE "C",  -- what it waits for, if anything
+    since timestamptz,
+    deadline timestamptz,
+    stalled boolean NOT NULL
 );
 
 -- The artifact ledger: every copy that has not been deleted.
@@ -76,6 +80,16 @@ CREATE TABLE timings (
     pages int NOT NULL
 );
 
+-- Running totals by two labels. Pages are left half empty, so that an update stays in its page.
+CREATE TABLE counters (
+    name text COLLATE "C",
+    first text COLLATE "C",
+    second text COLLATE "C",
+    bucket int,
+    value bigint NOT NULL,
+    PRIMARY KEY (name, first, second, bucket)
+) WITH (fillfactor = 50);
+
 -- name: indexes
 -- Made after a rebuild has loaded the tables, which is faster than keeping them up meanwhile.
 CREATE UNIQUE INDEX ON history (partition, ordinal);
@@ -86,6 +100,9 @@ CREATE INDEX ON jobs (accepted, job);
 CREATE INDEX ON jobs (tenant, accepted, job);
 CREATE INDEX ON jobs (tenant, state, accepted, job);
 CREATE INDEX ON copies (record_class, created) WHERE record_class IN ('preview', 'temporary');
+CREATE INDEX ON copies (expires) WHERE expires IS NOT NULL;
+CREATE INDEX ON jobs (watch, tenant, since, deadline) WHERE watch IS NOT NULL;
+CREATE INDEX ON jobs (job) WHERE stalled;
 CREATE INDEX ON work (stage, bulk, tenant, due);
 CREATE INDEX ON timings (stage, ended);
 ANALYZE positions, states, history, jobs, copies, work, timings;

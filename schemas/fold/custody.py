@@ -3,7 +3,7 @@
 from msgspec.structs import replace
 
 from scanledger.schemas import events
-from scanledger.schemas.artifacts import OUTPUTS, PREVIEWS, READABLE, SUBMITTED, Kind
+from scanledger.schemas.artifacts import OUTPUTS, PREVIEWS, READABLE, SUBMITTED, Kind, drawn_from
 from scanledger.schemas.events import Event, Link
 from scanledger.schemas.fold import copies, retention, tasks
 from scanledger.schemas.fold.state import (
@@ -26,7 +26,7 @@ from scanledger.schemas.scopes import Scope
 
 def readers(job: Job, kind: Kind) -> set[Scope]:
     """The scopes that can read this kind of artifact in the job's present state."""
-    if kind in SUBMITTED:
+    if kind in SUBMITTED or kind is Kind.SOURCE_IMAGE:
         return {Scope.RETRIEVE_SOURCE, Scope.REVIEW} if job.state is State.REVIEW else {Scope.RETRIEVE_SOURCE}
     if kind not in READABLE:
         return set()
@@ -46,8 +46,8 @@ def retrieve(job: Job, fact: events.Retrieved) -> Job:
 
 
 def derive(job: Job, event: Event, fact: events.Derived) -> Job:
-    require(job.artifact(Kind.PDF), Verdict.WRONG_STATE)
     kinds = {artifact.kind for artifact in fact.artifacts}
+    require(all(job.artifact(drawn_from(kind)) for kind in kinds & PREVIEWS), Verdict.WRONG_STATE)
     require(kinds <= PREVIEWS or (job.state is State.ARCHIVED and kinds <= OUTPUTS), Verdict.WRONG_STATE)
     # Subscribers hold the promoted digest, so only the very same PDF can stand in for a lost one.
     require(

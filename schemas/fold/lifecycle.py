@@ -101,7 +101,9 @@ def release(job: Job, event: Event, fact: events.Released) -> Job:
     require(failed.isdisjoint(UNWAIVABLE), Verdict.UNWAIVABLE)
     require(failed <= set(fact.waived), Verdict.NOT_WAIVED)
     waiver = Waiver(tuple(sorted(failed)), event.principal, event.reason, event.time)
-    return _promoted(replace(job, waiver=waiver), event.time)
+    return _promoted(
+        copies.renewed(replace(job, waiver=waiver), events.stored_by(fact), event.time), event.time
+    )
 
 
 def retry(job: Job, event: Event, fact: events.Retried) -> Job:
@@ -115,6 +117,7 @@ def retry(job: Job, event: Event, fact: events.Retried) -> Job:
         rendered=None,
         output_sha256=None,
         gate=None,
+        retried=event.time,
     )
     return tasks.opened(job, ["validate"], event.time)
 

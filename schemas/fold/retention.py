@@ -2,7 +2,7 @@
 
 from datetime import datetime, timedelta
 
-from scanledger.schemas.artifacts import OUTPUTS, PREVIEWS, READABLE, Kind
+from scanledger.schemas.artifacts import OUTPUTS, PREVIEWS, READABLE, Kind, drawn_from
 from scanledger.schemas.events import Link
 from scanledger.schemas.fold.state import Copy, Disposition, Document, Job, State
 from scanledger.schemas.policy import RecordClass, Schedule
@@ -48,11 +48,18 @@ def expiry(job: Job, copy: Copy) -> datetime | None:
     """Only the inbox copy expires while its job is live or in review, however old the rest are."""
     if copy.artifact.kind is Kind.INBOX:
         return copy.created
-    schedule = schedule_of(job, copy)
-    if job.finished is None or schedule.maximum_days is None:
+    if job.finished is None:
         return None
-    end = _after(job, copy, schedule, schedule.maximum_days)
-    return end and max(end, job.finished)
+    schedule, kind = schedule_of(job, copy), copy.artifact.kind
+    ends = [None if schedule.maximum_days is None else _after(job, copy, schedule, schedule.maximum_days)]
+    if kind in PREVIEWS:  # a picture of a record never outlives it
+        ends += [
+            expiry(job, c)
+            for c in job.copies.values()
+            if c.artifact.kind is drawn_from(kind) and not c.superseded
+        ]
+    known = [max(end, job.finished) for end in ends if end]
+    return min(known, default=None)
 
 
 def _latest(times: list[datetime | None], default: datetime) -> datetime | None:

@@ -135,6 +135,8 @@ class Job(Value, frozen=True):
     stall: Stall | None = None
     bundles: dict[str, Bundle] = {}
     """By document id."""
+    retried: datetime | None = None
+    """When a reviewer last sent it back to the start."""
 
     @property
     def revision(self) -> int:

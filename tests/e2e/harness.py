@@ -99,7 +99,7 @@ class Running:
     """What tests do with any home whose API is up."""
 
     def __init__(self, folder):
-        self.folder = folder
+        self.folder, self.command = folder, COMMAND
         self.environment = {**os.environ, "SCANLEDGER_HOME": str(folder)}
 
     @property
@@ -117,7 +117,7 @@ class Running:
     def run(self, *arguments, status=0, env=None):
         """The finished command. With `status=None`, any exit status will do."""
         done = subprocess.run(
-            [*COMMAND, *map(str, arguments)],
+            [*self.command, *map(str, arguments)],
             env=self.environment | (env or {}),
             capture_output=True,
             text=True,
@@ -215,10 +215,10 @@ class Deployment(Running):
             eventually(self.ready)
         return self
 
-    def start(self, name, *arguments, command=COMMAND):
+    def start(self, name, *arguments, command=None):
         with (self.folder / f"{name}.log").open("ab") as log:
             self.processes[name] = subprocess.Popen(
-                [*command, *(arguments or PARTS[name])],
+                [*(command or self.command), *(arguments or PARTS[name])],
                 env=self.environment,
                 stdout=log,
                 stderr=log,

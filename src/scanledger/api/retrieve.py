@@ -12,9 +12,8 @@ from scanledger.ledger.retrieval import retrieve
 from scanledger.ledger.sight import find_job
 from scanledger.processors.derivatives import make_preview
 from scanledger.processors.sandbox import StepFailed
-from scanledger.processors.steps import PreviewKind
 from scanledger.producers.client import content_digest
-from scanledger.schemas.artifacts import PLAIN_DIGEST, Kind
+from scanledger.schemas.artifacts import PLAIN_DIGEST, PREVIEWS, Kind, drawn_from
 from scanledger.schemas.denial import Denied
 from scanledger.schemas.fold.custody import readers
 from scanledger.schemas.fold.state import Job
@@ -22,15 +21,16 @@ from scanledger.schemas.reasons import Refusal
 
 router = APIRouter(tags=["retrieve"])
 
-Readable = Literal["pdf", "source", "text", "evidence", "ocr", "metadata", "thumbnail", "page-image"]
+Readable = Literal[
+    "pdf", "source", "text", "evidence", "ocr", "metadata", "thumbnail", "page-image", "source-image"
+]
 _MEDIA_TYPES = {
     Kind.PDF: "application/pdf",
     Kind.TEXT: "text/plain; charset=utf-8",
     Kind.EVIDENCE: "application/json",
     Kind.METADATA: "application/json",
     Kind.OCR: "application/jsonl",
-    Kind.THUMBNAIL: "image/png",
-    Kind.PAGE_IMAGE: "image/png",
+    **dict.fromkeys(PREVIEWS, "image/png"),
 }
 # Whatever was uploaded must never run in this origin, nor stay in a cache that no ledger knows.
 _INERT = {
@@ -55,7 +55,7 @@ async def artifact(
     """The fold judges the token's scopes, so a refused read is on the log too."""
     _, found = await find_job(call.plane, call.caller, job)
     which, number = Kind(kind), 0
-    if which is Kind.THUMBNAIL or which is Kind.PAGE_IMAGE:
+    if which in PREVIEWS:
         number = wanted.page
         await _ensure_preview(call, found, which, number)
     stored, chunks = await retrieve(
@@ -69,8 +69,8 @@ async def artifact(
     )
 
 
-async def _ensure_preview(call: Call, job: Job, kind: PreviewKind, page: int) -> None:
-    possible = job.artifact(Kind.PDF) and job.validated and page <= job.validated.pages
+async def _ensure_preview(call: Call, job: Job, kind: Kind, page: int) -> None:
+    possible = job.artifact(drawn_from(kind)) and job.validated and page <= job.validated.pages
     if possible and not job.artifact(kind, page) and not readers(job, kind).isdisjoint(call.caller.scopes):
         try:
             await make_preview(call.workshop, job, kind, page, call.caller.principal)

@@ -29,7 +29,7 @@ def release(arguments: Namespace) -> int:
 def _hold(arguments: Namespace, action: str) -> int:
     name = checked("hold name", arguments.name or arguments.reason, DOCUMENT_PATTERN)
     answers = list(_ask(connect(Home.load(), arguments.tenant), f"/v1/holds/{name}/{action}", arguments))
-    _report(answers, arguments)
+    report(answers, arguments)
     return int(any(answer.problem for answer in answers))
 
 
@@ -40,7 +40,7 @@ def erase(arguments: Namespace) -> int:
         answers = [
             replace(answer, jobs=tuple(client.wait(job.job) for job in answer.jobs)) for answer in answers
         ]
-    _report(answers, arguments)
+    report(answers, arguments)
     done = ("pending", "erasing", "erased") if arguments.dry_run else ("erased",)
     return int(
         any(a.problem or any(not j.erasure or j.erasure.state not in done for j in a.jobs) for a in answers)
@@ -114,7 +114,7 @@ def _standing(job: Status) -> str:
     return "; ".join(holds)
 
 
-def _report(answers: list[Answer], arguments: Namespace) -> None:
+def report(answers: list[Answer], arguments: Namespace) -> None:
     for answer in answers:
         if arguments.json:  # a line each, as `status` prints it
             for line in answer.jobs or [answer]:

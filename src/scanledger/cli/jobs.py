@@ -17,8 +17,8 @@ def status(arguments: Namespace) -> None:
     if arguments.at:
         from scanledger.cli.audit import status_at
 
-        return _print_status(status_at(job, arguments.at), arguments)
-    return _print_status(connect(Home.load()).status(job), arguments)
+        return print_status(status_at(job, arguments.at), arguments)
+    return print_status(connect(Home.load()).status(job), arguments)
 
 
 def history(arguments: Namespace) -> None:
@@ -71,18 +71,6 @@ def fetch(arguments: Namespace) -> None:
         print_json({"job": job, "artifact": arguments.artifact, "file": plain(arguments.out)})
 
 
-def review(arguments: Namespace) -> None:
-    job, client = job_id(arguments.job), connect(Home.load())
-    query: dict[str, object] = {"reason": arguments.reason}
-    if arguments.action == "release":
-        seen = client.status(job)
-        query |= {
-            "output_sha256": seen.output_sha256,
-            "waive": [f.code for f in seen.gate.failed] if seen.gate else None,
-        }
-    _print_status(client.call("POST", f"/v1/jobs/{job}/{arguments.action}", Status, query), arguments)
-
-
 def print_copies(copies: Iterable[LedgerEntry]) -> None:
     rows = (
         (
@@ -124,7 +112,7 @@ def _findings(findings: Iterable[Finding]) -> str:
     )
 
 
-def _print_status(job: Status, arguments: Namespace) -> None:
+def print_status(job: Status, arguments: Namespace) -> None:
     if arguments.json:
         return print_json(job)
     notes = (*(job.rendering.notes if job.rendering else ()), *(job.gate.notes if job.gate else ()))
@@ -134,6 +122,7 @@ def _print_status(job: Status, arguments: Namespace) -> None:
             "document": f"{job.tenant}/{job.document}, revision {job.revision}, in {job.region}",
             "state": job.state,
             "reason": job.reason and f"{job.reason}: {job.message}",
+            "review by (UTC)": job.review_by,
             "holds": ", ".join(hold.name for hold in job.holds),
             "erasure": job.erasure and f"{job.erasure.state}. {job.erasure.cause or ''}",
             "superseded by": job.superseded_by and f"revision {job.superseded_by}",

@@ -53,7 +53,9 @@ def worker(arguments: Namespace) -> None:
     from scanledger.runtime.worker import work
 
     configure_logs()
-    uvloop.new_event_loop().run_until_complete(work(Home.load(), list(dict.fromkeys(arguments.stages))))
+    uvloop.new_event_loop().run_until_complete(
+        work(Home.load(), list(dict.fromkeys(arguments.stages)), arguments.health_port)
+    )
     os._exit(0)  # all that matters is on the log, and a thread may be waiting on a dead service
 
 

@@ -2,7 +2,8 @@
 
 import time
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, closing, contextmanager
+from functools import cached_property
 from typing import NamedTuple
 
 from confluent_kafka import Consumer, KafkaError, KafkaException, Message, TopicPartition
@@ -26,17 +27,24 @@ def kafka_outages() -> Iterator[None]:
 
 class Reader:
     def __init__(self, kafka: Kafka) -> None:
-        self._consumer = Consumer(
-            client_config(kafka)
-            | {
-                "group.id": "scanledger.reader",  # required, and never joined
-                "enable.auto.commit": False,
-                "auto.offset.reset": "error",  # never skip silently
-                "isolation.level": "read_committed",
-                "fetch.queue.backoff.ms": 10,
-                "queued.max.messages.kbytes": 32 * 1024,
-            }
-        )
+        self._config = client_config(kafka) | {
+            "group.id": "scanledger.reader",  # required, and never joined
+            "enable.auto.commit": False,
+            "auto.offset.reset": "error",  # never skip silently
+            "isolation.level": "read_committed",
+            "fetch.queue.backoff.ms": 10,
+            "queued.max.messages.kbytes": 32 * 1024,
+        }
+        self._opened = ExitStack()
+
+    @cached_property
+    def _consumer(self) -> Consumer:
+        return self._opened.enter_context(closing(Consumer(self._config)))
+
+    @cached_property
+    def _asker(self) -> Consumer:
+        # A question would otherwise wait behind the long poll on the same connection.
+        return self._opened.enter_context(closing(Consumer(self._config)))
 
     def start_at(self, offsets: Mapping[Place, int]) -> None:
         self._consumer.assign([TopicPartition(*place, offset) for place, offset in offsets.items()])
@@ -47,7 +55,7 @@ class Reader:
         while True:
             try:
                 with kafka_outages():
-                    return self._consumer.get_watermark_offsets(TopicPartition(*place), TIMEOUT)
+                    return self._asker.get_watermark_offsets(TopicPartition(*place), TIMEOUT)
             except Outage:  # a new topic, or a broker that is taking over, has no leader for a moment
                 if time.monotonic() > deadline:
                     raise
@@ -76,4 +84,4 @@ class Reader:
         return messages
 
     def close(self) -> None:
-        self._consumer.close()
+        self._opened.close()

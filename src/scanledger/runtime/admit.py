@@ -60,6 +60,10 @@ async def _expire(plane: Plane, age: timedelta) -> None:
     while True:
         await asyncio.sleep(max(1, age.total_seconds() / _SWEEPS_AN_EXPIRY))
         with suppress(Outage):
-            for tenant in (await plane.reads.control()).tenants if await plane.journal.clocks_agree() else ():
+            control = await plane.reads.control()
+            # After a restore, the submissions that named these objects went with the old cluster.
+            for tenant in (
+                control.tenants if not control.closed and await plane.journal.clocks_agree() else ()
+            ):
                 if count := await asyncio.to_thread(expire_inbox, plane, tenant, age):
                     log.info("Deleted %d abandoned objects from the inbox of %s", count, tenant)

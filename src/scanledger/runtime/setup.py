@@ -6,13 +6,16 @@ import logging
 import threading
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from contextlib import asynccontextmanager, contextmanager
+from pathlib import Path
 
 import msgspec
 
 from scanledger import files
 from scanledger.home import Home
 from scanledger.ledger import access
+from scanledger.ledger.keys import TENANTS
 from scanledger.ledger.plane import Plane, Site, open_plane
+from scanledger.ledger.store import Store
 from scanledger.log.admin import Admin, plane_topics, tenant_topics
 from scanledger.projections.rebuild import follow, rebuild
 from scanledger.projections.session import as_leader
@@ -25,6 +28,8 @@ from scanledger.services import Outage, SetupError
 log = logging.getLogger(__name__)
 
 OPERATOR = "operator"
+SCRAPER = "metrics"
+"""With no scope, it can read `/metrics` and nothing else."""
 _PRINCIPAL = "setup/settings"
 
 
@@ -46,7 +51,8 @@ async def set_up(home: Home) -> None:
                 plane.keys.create_master()
             await check_plane(plane)
             await access.put_tenant(plane, home.settings.default_tenant, None, _PRINCIPAL)
-            await _grant_operator(home, plane)
+            await _grant(plane, OPERATOR, list(Scope), home.token_file)
+            await _grant(plane, SCRAPER, [], home.path / "metrics.token")
             for role in ("seal", "index"):
                 if importlib.util.find_spec(f"scanledger.runtime.{role}"):
                     await importlib.import_module(f"scanledger.runtime.{role}").set_up(home, plane)
@@ -82,12 +88,11 @@ async def checked_plane(home: Home) -> AsyncIterator[Plane]:
 def _make_topics(home: Home, site: Site) -> None:
     admin, topics, slots = Admin(site.kafka), site.topics, home.settings.work.slots
     existing = admin.partitions()
-    if (
-        topics.promoted(home.settings.default_tenant) in existing
-        and not {topics.events, topics.control} <= existing.keys()
-    ):
+    store, lost = Store(site.s3), {topics.events, topics.control} - existing.keys()
+    if lost and store.has_bucket(site.buckets.keys) and any(store.listing(site.buckets.keys, TENANTS)):
         raise SetupError(
-            f"{topics.events} or {topics.control} is gone. Restore the log; no empty one is made."
+            f"The buckets hold this region's keys, but Kafka lacks {min(lost)}. No empty log is made in its "
+            "place: point the settings at the right cluster, or use `scanledger audit restore`."
         )
     others = [name.split(".")[1] for name in existing if name.endswith(".control") and name != topics.control]
     if home.settings.local and others and topics.control not in existing:
@@ -126,13 +131,17 @@ async def _define(home: Home, plane: Plane) -> None:
                 await plane.journal.govern(Defined(what, name, definition), _PRINCIPAL, "settings-changed")
 
 
-async def _grant_operator(home: Home, plane: Plane) -> None:
-    granted = (await plane.reads.control()).grant_of(OPERATOR)
-    token = home.token_file.read_text().strip() if home.token_file.exists() else ""
+async def _grant(plane: Plane, principal: str, scopes: list[Scope], token_file: Path) -> None:
+    granted = (await plane.reads.control()).grant_of(principal)
+    token = _token_in(token_file)
     if granted and granted.token_sha256 == access.token_digest(token):
         return
     if granted:
-        await plane.journal.govern(Revoked(OPERATOR), _PRINCIPAL, "token-lost")
+        await plane.journal.govern(Revoked(principal), _PRINCIPAL, "token-lost")
     token = access.new_token()
-    files.write(home.token_file, f"{token}\n".encode())
-    await access.grant(plane, OPERATOR, None, list(Scope), token, _PRINCIPAL)
+    files.write(token_file, f"{token}\n".encode())
+    await access.grant(plane, principal, None, scopes, token, _PRINCIPAL)
+
+
+def _token_in(path: Path) -> str:
+    return path.read_text().strip() if path.exists() else ""

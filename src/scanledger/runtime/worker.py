@@ -23,6 +23,7 @@ from scanledger.processors.publisher import publish
 from scanledger.processors.sandbox import Step
 from scanledger.projections.rebuild import follow
 from scanledger.projections.session import Session, as_leader
+from scanledger.runtime.doctor_probe import answer_probes
 from scanledger.runtime.setup import check_plane, when_possible
 from scanledger.runtime.tools import process_principal, sandbox_for, workshop_for
 from scanledger.schemas.messages import Task
@@ -41,12 +42,14 @@ _OWN_MODULES = ("seal", "index", "admit")
 _SWEEP_EVERY = 24  # times the age at which an unknown object counts as an orphan
 
 
-async def work(home: Home, stages: Collection[str]) -> None:
+async def work(home: Home, stages: Collection[str], health_port: int | None = None) -> None:
     """Runs until SIGTERM or SIGINT. If any part dies, the process ends, for its supervisor to restart."""
     loop, stop, signalled = asyncio.get_running_loop(), threading.Event(), asyncio.Event()
     loop.set_default_executor(ThreadPoolExecutor(16 + 8 * home.settings.work.cores))
     async with open_plane(home.site()) as plane, AsyncExitStack() as running:
         running.callback(stop.set)
+        if health_port:
+            running.callback((await answer_probes(health_port)).close)
         parts = [asyncio.to_thread(_lead, home, plane, role, stop) for role in stages if role in _LEADERS]
         tasks = [asyncio.create_task(part) for part in parts]
         await when_possible(lambda: check_plane(plane))

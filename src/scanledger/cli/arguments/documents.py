@@ -2,9 +2,19 @@
 
 from pathlib import Path
 
-from scanledger.cli.arguments.common import Commands, command, group, reason_option
+from scanledger.cli.arguments.common import Commands, command, group, reason_option, tenant_option
 
-_ARTIFACTS = ("pdf", "source", "text", "evidence", "ocr", "metadata", "thumbnail", "page-image")
+_ARTIFACTS = (
+    "pdf",
+    "source",
+    "text",
+    "evidence",
+    "ocr",
+    "metadata",
+    "thumbnail",
+    "page-image",
+    "source-image",
+)
 
 
 def add(commands: Commands) -> None:
@@ -66,7 +76,11 @@ def _review(commands: Commands) -> None:
         "reject": "end the job",
     }
     for action, text in texts.items():
-        decide = command(review, action, "jobs:review", text)
+        decide = command(review, action, "review:review", text)
         decide.set_defaults(action=action)
-        decide.add_argument("job", metavar="JOB")
+        which = decide.add_mutually_exclusive_group(required=True)
+        which.add_argument("job", metavar="JOB", nargs="?")
+        which.add_argument("--because", metavar="CODE", help="every job that is in review for this reason")
+        decide.add_argument("--dry-run", action="store_true", help="with --because: show what would happen")
+        tenant_option(decide)
         reason_option(decide)

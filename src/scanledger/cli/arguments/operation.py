@@ -30,3 +30,6 @@ def add(commands: Commands) -> None:
     local("api", "operate:api", "run the HTTP API", json=False)
     worker = local("worker", "operate:worker", "run stages of the pipeline", json=False)
     worker.add_argument("stages", metavar="STAGE", nargs="+", choices=STAGES, help=", ".join(STAGES))
+    worker.add_argument(
+        "--health-port", type=int, metavar="N", help="answer `scanledger probe --port N` on loopback"
+    )

@@ -1,0 +1,179 @@
+"""Writers act on stale states, and their events arrive twice, late and in any order."""
+
+import copy
+import random
+from collections import Counter
+
+import msgspec
+import pytest
+from unit.history import LEASE, OUTPUT, History, accepted, result
+
+from scanledger.schemas import codec, events
+from scanledger.schemas.artifacts import Kind
+from scanledger.schemas.fold import retention
+from scanledger.schemas.fold.documents import fold
+from scanledger.schemas.fold.notices import notice_of
+from scanledger.schemas.fold.state import GONE, LIVE, Document, identity_of
+from scanledger.schemas.policy import Policy, Schedule
+
+SEEDS = range(150)
+POLICIES = (
+    Policy(),
+    Policy(source=Schedule(maximum_days=0.001), promoted=Schedule(maximum_days=0.003)),
+    Policy(source=Schedule(minimum_days=0.002)),
+)
+
+
+def a_workers_claim(rng, history, job):
+    name, task = rng.choice(list(job.tasks.items()))
+    if not task.leased or rng.random() < 0.1:
+        return events.Leased(name, task.attempt + 1, history.now + LEASE)
+    if rng.random() < 0.15:
+        return events.AttemptFailed(name, task.attempt, rng.choice(list(events.Fault)), "", history.now)
+    failed = rng.choice([(), (), ("text-missing",), ("missing-pages",)])
+    return result(
+        job, name, task.attempt, rng.randint(1, 2), failed, source="e" * 64 if rng.random() < 0.05 else None
+    )
+
+
+def some_event(rng, history, seen):
+    job, chance = rng.choice(list(seen.jobs.values())), rng.random()
+    if chance < 0.04:
+        fact = accepted(
+            rng.randint(1, 2), rng.choice("ad") * 64, f"u{rng.randint(1, 4)}", rng.choice(POLICIES)
+        )
+        return history.event(fact, identity_of("acme", "claim", fact).job)
+    if chance < 0.1:
+        hold = rng.choice([events.HoldPlaced, events.HoldReleased, events.HoldReleased])(rng.choice("xy"))
+        return history.event(rng.choice([hold, hold, events.Abandoned(rng.choice(list(job.copies)))]), None)
+    if chance < 0.105:
+        return history.event(events.ErasureRequested(), rng.choice([job.id, None]))
+    if job.tasks and chance < 0.8:
+        return history.event(a_workers_claim(rng, history, job), job.id)
+    keys = (rng.choice(list(job.copies)),)
+    others = [
+        events.Released(OUTPUT, ("text-missing", "missing-pages")),
+        events.Retried(1),
+        events.ErasureBegun(),
+        events.Erased(history.now),
+        events.DisposalBegun(keys, early=rng.random() < 0.3),
+        events.Disposed(keys),
+        events.Retrieved(Kind.PDF, 0, ("retrieve",)),
+    ]
+    return history.event(events.Rejected() if chance > 0.99 else rng.choice(others), job.id)
+
+
+def run(seed):
+    """Each step of a chaotic log: the state before, the event, its verdict, and the state after."""
+    rng = random.Random(seed)
+    history = History(policy=rng.choice(POLICIES))
+    states, in_flight = [history.document], []
+    yield Document(), history.log[0], "applied", history.document
+    for _ in range(250):
+        history.wait(seconds=rng.random() * 4)
+        event = some_event(rng, history, states[-1 if rng.random() < 0.8 else rng.randrange(len(states))])
+        in_flight += [event] * rng.choice([1, 1, 2])
+        while in_flight and rng.random() < 0.7:
+            event = in_flight.pop(-1 if rng.random() < 0.7 else rng.randrange(len(in_flight)))
+            verdict = history.append(event)
+            yield states[-1], event, verdict, history.document
+            states.append(history.document)
+
+
+@pytest.fixture(scope="module")
+def runs():
+    return {seed: list(run(seed)) for seed in SEEDS}
+
+
+def job_steps(runs):
+    for seed, steps in runs.items():
+        for before, event, _, after in steps:
+            for old in before.jobs.values():
+                if old is not (new := after.jobs[old.id]):
+                    yield seed, before, event, old, new
+
+
+def test_the_runs_reach_every_state_and_most_verdicts(runs):
+    assert len({new.state for *_, new in job_steps(runs)}) == 8
+    verdicts = {verdict for steps in runs.values() for _, _, verdict, _ in steps}
+    assert verdicts >= {
+        "resent",
+        "duplicate",
+        "conflict",
+        "stale-lease",
+        "wrong-digest",
+        "held",
+        "erased",
+        "unwaivable",
+        "referenced",
+    }
+
+
+def test_what_was_accepted_never_changes(runs):
+    for seed, _, _, old, new in job_steps(runs):
+        assert (new.admission, new.version) == (old.admission, old.version + 1), seed
+    for seed, steps in runs.items():
+        assert max(Counter(job.revision for job in steps[-1][3].jobs.values()).values()) == 1, seed
+
+
+def test_an_ignored_event_changes_nothing(runs):
+    for seed, steps in runs.items():
+        for before, _, verdict, after in steps:
+            assert (
+                verdict == "applied"
+                or msgspec.structs.replace(after, seen=before.seen, records=before.records) == before
+            ), seed
+
+
+def test_a_job_is_promoted_once_and_announced_erased_only_after_that(runs):
+    for seed, steps in runs.items():
+        told = {}
+        for before, event, _, after in steps:
+            if (notice := notice_of(before, after, event)) and notice.promotion:
+                told.setdefault(notice.promotion.job, []).append(notice.promotion.kind)
+        for job in steps[-1][3].jobs.values():
+            expected = ["promoted"] * job.promoted + ["erased"] * (job.promoted and job.state == "erased")
+            assert told.get(job.id, []) == expected, seed
+
+
+def test_nothing_is_promoted_or_read_without_the_gate_or_a_waiver(runs):
+    for seed, _, event, old, new in job_steps(runs):
+        if new.promoted and not old.promoted:
+            failed = {finding.code for finding in new.gate.failed}
+            assert "missing-pages" not in failed and failed == set(new.waiver.checks if new.waiver else ()), (
+                seed
+            )
+        if isinstance(event.fact, events.Retrieved):
+            assert old.state == "archived", seed
+
+
+def test_nothing_starts_to_go_under_a_hold_before_its_minimum_or_while_it_is_needed(runs):
+    for seed, before, event, old, new in job_steps(runs):
+        for lost in (c for c in old.present() if new.copies[c.artifact.key].disposition != "present"):
+            assert not before.holds, seed
+            assert retention.keep_until(old, lost) <= event.time, seed
+            assert old.state not in LIVE | {"review"} or (new.state == "erasing" and old.erasure), seed
+
+
+def test_erasure_is_final_and_leaves_no_copy(runs):
+    for seed, _, _, old, new in job_steps(runs):
+        assert old.state not in GONE or new.state in {old.state, "erased"}, seed
+        assert new.state != "erased" or {copy.disposition for copy in new.copies.values()} == {"deleted"}, (
+            seed
+        )
+
+
+def test_a_live_job_always_has_work_and_a_finished_one_has_none(runs):
+    for seed, _, _, _, new in job_steps(runs):
+        assert bool(new.tasks) == (new.state in LIVE), seed
+
+
+def test_a_replay_from_the_stored_bytes_reaches_the_same_state_and_changes_no_earlier_one(runs):
+    for seed in SEEDS[:25]:
+        document = Document()
+        for before, event, verdict, after in runs[seed]:
+            stored = msgspec.msgpack.decode(msgspec.msgpack.encode(document), type=Document)
+            kept = copy.copy(stored.jobs), [dict(job.copies) for job in stored.jobs.values()]
+            document, again = fold(stored, codec.decode(codec.encode(event), events.Event))
+            assert (stored, document, again) == (before, after, verdict), seed
+            assert kept == (stored.jobs, [job.copies for job in stored.jobs.values()]), seed
