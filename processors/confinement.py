@@ -6,6 +6,7 @@ lacks is left out, and `reach` tells what that leaves open.
 
 import ctypes
 import errno
+import io
 import mimetypes
 import os
 import platform
@@ -175,7 +176,7 @@ def reach(_: IO[bytes], targets: Targets) -> Reach:
     """A step that says what its child can get at. It reads nothing and sends nothing."""
     return Reach(
         _opens(lambda: socket.create_connection(("127.0.0.1", targets.port), 5)),
-        tuple(path for path in targets.files if _opens(partial(open, path, "rb"))),
+        tuple(path for path in targets.files if _opens(partial(io.FileIO, path))),
     )
 
 

@@ -58,7 +58,7 @@ async def stored_metrics(reads: Reads, now: datetime) -> list[Metric]:
         *_totals(await reads.rows("counters"), list(control.tenants)),
         *_jobs(await reads.rows("watched", now=now), list(control.tenants), now),
         *_queues(await reads.rows("queues", prepare=False, stages=list(Stage), now=now), now),
-        *_deletions(*(await reads.rows("deletions", prepare=False, now=now))[0], now),
+        *_deletions((await reads.rows("deletions", prepare=False, now=now))[0], now),
         *_governance(control),
     ]
 
@@ -147,9 +147,8 @@ def _queues(rows: Iterable[tuple[str, bool, int, datetime]], now: datetime) -> I
     )
 
 
-def _deletions(
-    expired: int, expiry: datetime | None, stalled: int, temporary: datetime | None, now: datetime
-) -> Iterator[Metric]:
+def _deletions(row: tuple[int, datetime | None, int, datetime | None], now: datetime) -> Iterator[Metric]:
+    expired, expiry, stalled, temporary = row
     yield gauge("expired_copies", "Copies past their expiry, and not held.", expired)
     yield gauge("overdue_expiry_seconds", "How long ago the first of them expired.", age(expiry, now))
     yield gauge("stalled_deletions", "Jobs whose erasure or disposal the store refuses.", stalled)

@@ -59,6 +59,7 @@ def test_metrics_follow_each_job_and_name_none(plane, tenant, client):
     assert (scrape("reviews_waiting", tenant=tenant), scrape("reviews_overdue", tenant=tenant)) == (1, 0)
     assert 71 < scrape("review_time_left_seconds", tenant=tenant) / 3600 < 72
     assert document not in scrape.text and done.job[:16] not in scrape.text
+    assert len({name for name, *_ in selectors()}) > 20
     for name, matched, grouped in selectors():
         assert any(grouped <= s.labels.keys() for s in scrape.matching(name, matched)), (name, matched)
 

@@ -1,5 +1,6 @@
 """How long each stage takes, and how far behind it is."""
 
+import asyncio
 from datetime import timedelta
 from typing import Annotated
 
@@ -17,6 +18,8 @@ from scanledger.schemas.scopes import Scope
 router = APIRouter(tags=["operations"])
 
 _USUAL, _SHORTEST, _LONGEST = timedelta(hours=1), timedelta(seconds=1), timedelta(days=31)
+_one_at_a_time = asyncio.Lock()
+"""A long period is slow to read, and must not take the connections that uploads need."""
 
 
 class Period(ForTenant):
@@ -43,8 +46,8 @@ async def stats(
     length = period.since if isinstance(period.since, timedelta) else until - period.since
     if not _SHORTEST <= length <= _LONGEST:
         raise Denied(422, "invalid-request", "since: give between a second and 31 days ago.", field="since")
-    return answer(
-        await stats_of(
+    async with _one_at_a_time:
+        found = await stats_of(
             call.plane.reads, until - length, until, tenant, bulk=period.bulk, buckets=period.buckets
         )
-    )
+    return answer(found)
