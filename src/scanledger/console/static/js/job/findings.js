@@ -66,10 +66,10 @@ export function marksOf(page) {
 }
 
 export function pageFindings(number, marks, look) {
-  const line = ({ kind, label, aside, box }) =>
+  const line = ({ kind, label, aside, box }, place) =>
     h(
       "button.finding",
-      { type: "button", onclick: () => look(box) },
+      { type: "button", onclick: () => look(box, place) },
       h(`i.mark.${kind}`),
       h("bdi", label),
       h("small", aside),

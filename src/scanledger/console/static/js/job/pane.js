@@ -49,6 +49,9 @@ export function pane({ title, job, kind, absent }) {
   return {
     window,
     element: h("figure.pane", h("figcaption", title), window),
+    point(place) {
+      window.querySelectorAll(".mark").forEach((mark, n) => mark.classList.toggle("chosen", n === place));
+    },
     show: (page, marks, signal) => load(window, signal, () => sheet(page, marks, signal)),
   };
 }

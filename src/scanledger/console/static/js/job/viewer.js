@@ -91,7 +91,9 @@ export function viewer({ source, copy, pages, marksOf, turned, signal }) {
   return {
     element: h("div.viewer", h("div.toolbar", h("div.row", paging), legend(), h("div.row", zooming)), spread),
     turn,
-    look: ([left, top, right, bottom]) =>
-      magnify(right - left < 0.4 ? 2 : 1, (left + right) / 2, (top + bottom) / 2),
+    look([left, top, right, bottom], place) {
+      magnify(right - left < 0.4 ? 2 : 1, (left + right) / 2, (top + bottom) / 2);
+      copy.point(place);
+    },
   };
 }

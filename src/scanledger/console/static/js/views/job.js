@@ -8,6 +8,7 @@ import { copiesTab } from "../job/copies.js";
 import { detailsTab, metadataTab } from "../job/details.js";
 import { pagesTab } from "../job/pages.js";
 import { timelineTab } from "../job/timeline.js";
+import { me } from "../session.js";
 import * as ui from "../widgets.js";
 
 const TABS = [
@@ -25,6 +26,7 @@ const moving = (job) =>
 
 function header(job, kinds) {
   const parts = [
+    !me.tenant && job.tenant,
     `Revision ${job.revision}`,
     job.pages && count(job.pages, "page"),
     bytes(job.size),
