@@ -10,7 +10,16 @@ from typing import Any, BinaryIO, NamedTuple, cast
 
 import msgspec
 
-from scanledger.processors.contract import Assemble, Check, Context, Judge, Render, Validate, Validation
+from scanledger.processors.contract import (
+    Assemble,
+    Check,
+    Context,
+    Judge,
+    Render,
+    Validate,
+    Validation,
+    gate_ranges,
+)
 from scanledger.processors.documents.assemble import assemble
 from scanledger.processors.documents.render import render
 from scanledger.processors.documents.validate import validate
@@ -18,13 +27,11 @@ from scanledger.processors.gate.evidence import Evidence
 from scanledger.processors.gate.pages import check
 from scanledger.processors.gate.verdict import judge
 from scanledger.schemas.base import Value
-from scanledger.schemas.results import Pages, Rendering
+from scanledger.schemas.results import Rendering
 
 Step = Callable[..., Any]
 Run = Callable[[Step, Sequence[BinaryIO], Any], Any]
 """Calls a step with its files and its request, and gives back its result."""
-
-PAGES_PER_CHECK = 50
 
 
 class Copy(NamedTuple):
@@ -75,8 +82,7 @@ def make_copy(
 def verify(
     source: BinaryIO, copy: Copy, context: Context, metadata: dict[str, Any], run: Run = direct
 ) -> Verified:
-    starts = range(1, copy.pages + 1, PAGES_PER_CHECK)
-    ranges = [Pages(first, min(first + PAGES_PER_CHECK - 1, copy.pages)) for first in starts]
+    ranges = gate_ranges(copy.pages)
     with TemporaryFile() as checked, TemporaryFile() as evidence, TemporaryFile() as text:
         inputs = [source, copy.pdf, copy.ocr]
         sizes = tuple(_append(checked, run, check, inputs, Check(context, pages)) for pages in ranges)

@@ -133,13 +133,12 @@ def _is_balanced(page: Page) -> bool:
 
 
 def save(pdf: Pdf, out: BinaryIO, as_pdfa: bool) -> None:
+    """The same document always gives the same bytes."""
     options: dict[str, Any] = {"object_stream_mode": ObjectStreamMode.generate, "fix_metadata_version": False}
     if as_pdfa:
         pdfa.prepare(pdf)
         options = pdfa.save_options()
     else:
         pdfa.withdraw_claim(pdf)
-    pdf.save(out, **options | {"deterministic_id": True})
-
-
-_save = save
+    options["deterministic_id"] = True
+    pdf.save(out, **options)

@@ -56,7 +56,8 @@ def move_all(quads: Iterable[Quad], matrix: Matrix) -> list[Quad]:
 
 def move_lines(lines: Iterable[Line], matrix: Matrix) -> tuple[Line, ...]:
     lines = list(lines)
-    quads = iter(move_all((part.quad for line in lines for part in (line, *line.words)), matrix))
+    unmoved = (quad for line in lines for quad in (line.quad, *(word.quad for word in line.words)))
+    quads = iter(move_all(unmoved, matrix))
     return tuple(
         Line(next(quads), tuple(Word(word.text, next(quads), word.confidence) for word in line.words))
         for line in lines

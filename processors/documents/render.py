@@ -31,7 +31,8 @@ from scanledger.schemas import media
 from scanledger.schemas.reasons import Reason, Refusal
 
 _COARSE = 100 / 72  # pixels to the point below which smoothing shows
-_LAYER_BYTES = 13_000  # a page may grow by a tenth and 20 KB, of which fonts and PDF/A take the rest
+_LAYER_BYTES = 19_400  # a page may grow by a tenth and 20 KB, of which its resources take a little
+_DOCUMENT_BYTES = 6_400  # and the font and PDF/A take this, once
 
 
 def render(part: BinaryIO, rendered_out: BinaryIO, request: Render) -> None:
@@ -63,7 +64,8 @@ def _image_pages(part: BinaryIO, media_type: str | None, request: Render) -> Ite
 
 def _pdf_pages(part: BinaryIO, request: Render) -> list[RenderedPage]:
     reader, pages, coarse = Reader(request.context), [], False
-    room = _LAYER_BYTES + 0.1 * part.seek(0, io.SEEK_END) / (request.pages.last - request.pages.first + 1)
+    tenth = 0.1 * part.seek(0, io.SEEK_END) / (request.pages.last - request.pages.first + 1)
+    room = tenth + _LAYER_BYTES - _DOCUMENT_BYTES / request.pages.last
     with pdf_source.opened(part, request.context.limits) as pdf, closing(_drawable(part, pdf)) as document:
         for index, source in enumerate(pdf.pages):
             number = request.pages.first + index

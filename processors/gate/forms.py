@@ -16,7 +16,7 @@ def inspect(file: BinaryIO) -> Form:
     file.seek(0)
     try:
         with pikepdf.open(file, inherit_page_attributes=False) as pdf:
-            form, dynamic = pdf.Root.get("/AcroForm"), pdf.Root.get("/NeedsRendering") is True
+            form, dynamic = pdf.Root.get("/AcroForm"), pdf.Root.get_bool("/NeedsRendering", False)
             if not isinstance(form, pikepdf.Dictionary):
                 return Form(_is_certified(pdf), dynamic)
             dynamic = dynamic or ("/XFA" in form and _is_dynamic(form))

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from scanledger.corpus import marks, pipeline, texts
 from scanledger.corpus.drawing import encode, scan, scanned, sheet
+from scanledger.processors.contract import gate_ranges
 from scanledger.processors.gate.evidence import FORMAT
 from scanledger.processors.gate.pages import check
 from scanledger.schemas.checks import Check
@@ -94,7 +95,8 @@ def test_doubtful_words_are_marked_on_the_page_as_it_is_displayed():
 
 
 def test_ranges_join_into_one_text_with_a_form_feed_between_pages():
-    count = pipeline.PAGES_PER_CHECK + 2
+    count = 22
+    assert len(gate_ranges(count)) > 1
     result = gate(born_digital(*([f"Sheet {number}"] for number in range(count))))
     assert failed(result) == {}
     assert result.text.split("\f") == [f"Sheet {number}" for number in range(count)]
