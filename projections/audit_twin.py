@@ -62,7 +62,7 @@ class Twin:
 
     def differences(self) -> Iterator[tuple[str, str]]:
         """Each live table that is not what the log implies, with the key of its first such row."""
-        for table in ("positions", *COLUMN_TYPES):
+        for table in ("positions", *COLUMN_TYPES, "counters"):
             if key := self._unlike_state() if table == "states" else self._unmatched(table):
                 yield table, key
 

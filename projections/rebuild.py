@@ -1,9 +1,10 @@
 """Builds the read models beside the live ones, then swaps. Nobody ever reads half of them."""
 
+import gc
 import threading
 import time
-from collections.abc import Callable
-from contextlib import closing, suppress
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager, suppress
 
 import psycopg
 from psycopg import sql
@@ -31,7 +32,7 @@ def rebuild(
     """`progress` gets the records read and the records there are."""
     live, beside, old = database.schema, f"{database.schema}_new", f"{database.schema}_old"
     _create_database(database)
-    with session(database, beside) as current, closing(Reader(kafka)) as reader:
+    with session(database, beside) as current, closing(Reader(kafka)) as reader, _rare_collections():
         while not current.lead("rebuild"):
             time.sleep(0.2)
         exists = current.value("schema_exists", schema=live)
@@ -77,6 +78,17 @@ def _catch_up(projector: Projector, reader: Reader, progress: Progress) -> None:
         elif time.monotonic() - last_record > _PATIENCE:
             raise Outage("Kafka stopped sending the log.")
         progress(sum(at.next_offset for at in projector.positions.values()), sum(ends.values()))
+
+
+@contextmanager
+def _rare_collections() -> Iterator[None]:
+    """The fold makes many objects and no cycles, so the collector would cost a fifth of the time."""
+    usual = gc.get_threshold()
+    gc.set_threshold(500_000)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*usual)
 
 
 def _ddl(current: Session, statement: str, *names: str) -> None:

@@ -69,9 +69,9 @@ class Status(Value, frozen=True):
     @property
     def settled(self) -> bool:
         """Whether it stays as it is until a person acts or a timer fires."""
-        if self.erasure and self.erasure.state in ("pending", "erasing"):
-            return self.erasure.cause is not None
-        return self.state in (State.ARCHIVED, State.REJECTED, State.REVIEW, State.ERASED)
+        if self.erasure:
+            return self.erasure.state == "erased" or self.erasure.cause is not None
+        return self.state in (State.ARCHIVED, State.REJECTED, State.REVIEW)
 
 
 class JobPage(Value, frozen=True):

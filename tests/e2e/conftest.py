@@ -17,6 +17,9 @@ renditions = ["original"]
 [profiles.claim]
 required_fields = [{ name = "claim", pattern = 'CLM-\\d{5}' }]
 
+[profiles.wary]
+thresholds = { doubtful_below = 1 }
+
 [profiles.previews]
 renditions = ["ocr", "thumbnails", "page-images"]
 

@@ -10,8 +10,6 @@ from pathlib import Path
 from typing import IO
 from zipfile import ZipFile
 
-import httpx
-
 from scanledger import files
 from scanledger.cli.audit_verify import kept_checkpoint, own_key_file, show, trusted_key
 from scanledger.cli.connect import checked, connect, job_id
@@ -115,20 +113,8 @@ def _draft(target: Path) -> Iterator[Path]:
 def _fetched(
     client: Client, path: str, query: Mapping[str, object], near: Path | None = None
 ) -> Iterator[IO[bytes]]:
-    given = {name: str(value) for name, value in query.items() if value is not None}
-
-    def send() -> httpx.Response:
-        file.seek(0)
-        file.truncate()
-        with client._http.stream("GET", path, params=given) as response:
-            if response.is_success:
-                file.writelines(response.iter_bytes())
-            else:
-                response.read()
-            return response
-
     with tempfile.TemporaryFile(dir=near) as file:
-        client._persist(send)
+        client.copy(path, file, {name: str(value) for name, value in query.items() if value is not None})
         file.seek(0)
         yield file
 
