@@ -8,7 +8,6 @@ import pytest
 from e2e.console_tools import browser_fixture, console_fixture, reads, settled  # noqa: F401
 from e2e.harness import archived, eventually, fetched, typed
 from gate.test_signatures import SIGNED
-from PIL import ImageDraw
 from playwright.sync_api import expect
 
 from scanledger.corpus import drawing, marks
@@ -147,12 +146,11 @@ def test_a_hit_opens_its_page_and_only_what_is_shown_is_read(plane, tenant, clie
 
 
 def test_failed_checks_doubtful_words_and_barcodes_are_marked_where_they_are(plane, tenant, client, console):
-    # The profile has no Cyrillic, so those lines fail.
+    # The profile doubts every word, and has no Cyrillic.
     lines = ["Crate received", "Груз принят повреждённым", "Четыре коробки промокли и смяты"]
     sheet = drawing.sheet(lines, size=(4, 3))
-    ImageDraw.Draw(sheet).text((50, 250), "Seal Ж7Щ2 intact on arrival", 0, drawing.font(30))
     marks.print_barcode(sheet, "SFL44710928", (50, 380))
-    (job,) = settled(client, drawing.encode([drawing.scanned(sheet)], "PNG"))
+    (job,) = settled(client, drawing.encode([drawing.scanned(sheet)], "PNG"), profile="wary")
     (seen,) = json.loads(fetched(client, job.job, "evidence"))["pages"]
     page = console.sign_in(plane.token(tenant), f"jobs/{job.job}")
     copy = page.get_by_role("img", name="Searchable copy, page 1").bounding_box()
