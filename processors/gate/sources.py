@@ -222,6 +222,8 @@ def _resized(image: Image.Image, extent: tuple[float, float], size: Size) -> Pix
     """By area, as pdfium does, or halftones would differ. `extent` may end inside a pixel."""
     if extent == size:
         return np.asarray(image)[: size[1], : size[0]]
+    if size[0] > extent[0] or size[1] > extent[1]:  # OpenCV would then not go by area in either direction.
+        return np.asarray(image.resize(size, Image.Resampling.BILINEAR, (0, 0, *extent), reducing_gap=2))
     across, down = (max(1, int(have / want / 1.5)) for have, want in zip(extent, size, strict=True))
     pixels = np.asarray(image.reduce((across, down)) if across * down > 1 else image)
     across_by, down_by = size[0] * across / extent[0], size[1] * down / extent[1]

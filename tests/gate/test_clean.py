@@ -43,6 +43,11 @@ IMAGES = {
         TINTED, "JPEG", icc_profile=ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
     ),
     "fax": lambda: saved(PAGE.convert("1"), "TIFF", compression="group4", dpi=(204, 98)),
+    "whole-fax": lambda: saved(
+        scan(LINES, size=(8.5, 11)).resize((1728, 1143)).convert("1", dither=Image.Dither.NONE),
+        "TIFF",
+        dpi=(204, 98),
+    ),
     "absurd-dpi": lambda: saved(PAGE, "PNG", dpi=(9000, 2)),
     "heic": lambda: saved(TINTED, "HEIF"),
     "webp": lambda: saved(TINTED, "WEBP"),
