@@ -9,7 +9,7 @@ demo: install
 	$(BIN)/scanledger demo
 
 test: install
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 3 --dist loadfile  # much of the time goes on waiting for services
 
 lint: install
 	$(BIN)/ruff check

@@ -17,7 +17,6 @@ from scanledger.ledger.store import Missing, Stored
 from scanledger.ledger.vault import Box
 from scanledger.schemas.artifacts import Artifact, Kind
 from scanledger.schemas.base import Value
-from scanledger.schemas.events import Link
 from scanledger.schemas.fold import retention
 from scanledger.schemas.fold.state import GONE, Copy, Disposition, Document, Job, State
 from scanledger.services import SetupError
@@ -51,7 +50,7 @@ class Checker:
         suspects = {stream: found async for stream, found in self._suspects() if found}
         if suspects:
             await asyncio.sleep(_SETTLING)
-        faults = await self._tenant_key_faults()
+        faults = await self._tenant_key_faults() + await asyncio.to_thread(self._unfinished_uploads)
         for stream, first in suspects.items():
             listed = await asyncio.to_thread(list, self._listing(stream))
             second = await self._compare(await self.plane.reads.document(stream), listed)
@@ -128,13 +127,19 @@ class Checker:
         if job.state is State.ERASED or (document.holds and job.state is not State.ERASING):
             return []
         # An erasure that waits for a bundle is reported there, if it is late.
-        whole = erase_at is not None and erase_at <= cutoff and not job.bundles_at(Link.ASKED)
+        whole = erase_at is not None and erase_at <= cutoff and not job.doomed_bundles
         return [
             self._fault("overdue", job, copy.artifact)
             for copy in job.copies.values()
             if copy.disposition is not Disposition.DELETED
             and (whole or ((end := retention.expiry(job, copy)) and end <= cutoff))
         ]
+
+    def _unfinished_uploads(self) -> list[Fault]:
+        """The product makes none, so any is a stranger's."""
+        buckets = (self.plane.site.buckets.documents, self.plane.site.buckets.keys)
+        found = ((bucket, upload) for bucket in buckets for upload in self.plane.store.unfinished(bucket))
+        return [Fault("unknown", bucket, upload.key, note="an unfinished upload") for bucket, upload in found]
 
     async def _tenant_key_faults(self) -> list[Fault]:
         faults = []

@@ -14,13 +14,13 @@ from scanledger.ledger.search import forget
 from scanledger.ledger.store import StoreRefused
 from scanledger.schemas import events
 from scanledger.schemas.artifacts import PREVIEWS, Artifact
-from scanledger.schemas.events import Link
 from scanledger.schemas.fold import retention
-from scanledger.schemas.fold.state import Copy, Job, State
+from scanledger.schemas.fold.state import Copy, Document, Job, State
 
 log = logging.getLogger(__name__)
 
 _LONGEST_STALL = 900
+_AT_ONCE = 200  # so that the event stays small, and a round ends before it would be sent again
 
 
 @dataclass(frozen=True)
@@ -44,8 +44,10 @@ class Disposer:
             expired = [
                 copy for copy in retention.expired(job, now()) if not retention.is_held(document, copy)
             ]
-            await self._delete(job, [*retention.half_deleted(job), *expired], "expired", early=False)
-        elif job.erasure and job.state is not State.ERASING and job.bundles_at(Link.REGISTERED):
+            await self._delete(
+                job, [*retention.half_deleted(job), *expired][:_AT_ONCE], "expired", early=False
+            )
+        elif job.state is not State.ERASING and job.bundles_to_ask:
             await erase_bundles(self.plane, job, self.principal)
         else:
             await self._erase(job)
@@ -54,16 +56,25 @@ class Disposer:
         """Frees the space of previews, which can be made again. Says which ones went."""
         previews = [copy for copy in job.present() if copy.artifact.kind in PREVIEWS]
         free = [copy for copy in previews if (until := retention.keep_until(job, copy)) and until <= now()]
-        return free if free and await self._delete(job, free, "space-freed", early=True) else []
+        rounds = (free[start : start + _AT_ONCE] for start in range(0, len(free), _AT_ONCE))
+        return [
+            copy
+            for some in rounds
+            if await self._delete(job, some, "space-freed", early=True)
+            for copy in some
+        ]
 
     async def _erase(self, job: Job) -> None:
         reason = job.erasure.requested.reason if job.erasure else "retention-expired"
 
-        async def destroy() -> events.Fact:
-            await asyncio.to_thread(destroy_all, self.plane, job.prefix)
+        async def destroy(document: Document) -> events.Fact:
+            # With the last revision goes any upload that crashed before it was accepted.
+            await asyncio.to_thread(
+                destroy_all, self.plane, f"{job.stream}/" if document.closed else job.prefix
+            )
             await self._destroy([job.admission.inbox] if job.admission.inbox else [])
             await forget(self.plane, job, None)
-            await tell_sources(self.plane, job, self.principal, reason)
+            await tell_sources(self.plane, document.jobs[job.id], self.principal, reason)
             return events.Erased(now() + timedelta(days=self.key_backup_days))
 
         await self._carry_out(job, reason, events.ErasureBegun(), destroy)
@@ -71,7 +82,7 @@ class Disposer:
     async def _delete(self, job: Job, copies: list[Copy], reason: str, *, early: bool) -> bool:
         keys = tuple(copy.artifact.key for copy in copies)
 
-        async def destroy() -> events.Fact:
+        async def destroy(_: Document) -> events.Fact:
             await self._destroy([copy.artifact for copy in copies])
             await forget(self.plane, job, copies)
             return events.Disposed(keys)
@@ -85,13 +96,14 @@ class Disposer:
             await asyncio.to_thread(self.plane.store.destroy, bucket, *keys)
 
     async def _carry_out(
-        self, job: Job, reason: str, begun: events.Fact, destroy: Callable[[], Awaitable[events.Fact]]
+        self, job: Job, reason: str, begun: events.Fact, destroy: Callable[[Document], Awaitable[events.Fact]]
     ) -> bool:
         journal, subject = self.plane.journal, Subject.of(job)
-        if not (await journal.decide(claim(subject, begun, self.principal, reason))).applied:
+        decision = await journal.decide(claim(subject, begun, self.principal, reason))
+        if not decision.applied:
             return False
         try:
-            ended = await destroy()
+            ended = await destroy(decision.document)
         except StoreRefused as refusal:
             retry_at = now() + backoff(job.stall.count + 1 if job.stall else 1, 2, _LONGEST_STALL)
             ended = events.DisposalFailed(str(refusal), retry_at)

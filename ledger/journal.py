@@ -3,6 +3,8 @@
 import asyncio
 import logging
 import uuid
+from collections.abc import Awaitable
+from contextlib import nullcontext, suppress
 from datetime import UTC, datetime
 from typing import NamedTuple
 
@@ -68,21 +70,29 @@ def _is_spared(control: Control, prefix: str) -> bool:
     return "/".join([*prefix.split("/")[:3], ""]) in control.spared
 
 
+class Halted(Outage):
+    """The partition has stopped at a record that cannot be read, so waiting will not help soon."""
+
+    def __init__(self, partition: int) -> None:
+        super().__init__(f"Partition {partition} of the log is halted. See `scanledger doctor`.")
+
+
 class Journal:
     def __init__(self, appender: Appender, reads: Reads, topics: Topics, partitions: int) -> None:
         self._appender, self._reads, self._topics, self._partitions = appender, reads, topics, partitions
         self._clock_offset: tuple[float, float] | None = None
+        self._halted: set[int] = set()
 
-    async def decide(self, event: Event) -> Decision:
+    async def decide(self, event: Event, *, insist: bool = False) -> Decision:
         """An `Outage` means unknown: the event may yet take effect, so the caller must delete nothing."""
         stream, fact = stream_of(event), event.fact
         if not isinstance(fact, HoldPlaced | ErasureRequested):
             await self.require_open(waits=not isinstance(fact, Retrieved))
         if isinstance(fact, Abandoned) and _is_spared(await self._reads.control(), fact.prefix):
             return Decision(Verdict.REFERENCED, await self._reads.document(stream))
-        verdict, state = await self._verdict(
-            event, self._topics.events, partition_of(stream, self._partitions)
-        )
+        await self.require_judging(stream)
+        place = (self._topics.events, partition_of(stream, self._partitions))
+        verdict, state = await self._verdict(event, *place, insist=insist)
         return Decision(verdict, decode_document(state))
 
     async def require_open(self, *, waits: bool = True) -> None:
@@ -90,14 +100,23 @@ class Journal:
         if (await self._reads.control()).closed:
             raise Outage(_CLOSED) if waits else Denied(409, "not-reconciled", _CLOSED)
 
+    async def require_judging(self, stream: str) -> None:
+        """Once a partition is known to be halted, nothing more is stored for it or piled up on it."""
+        if (partition := partition_of(stream, self._partitions)) in self._halted:
+            await self._note_halts()
+        if partition in self._halted:
+            raise Halted(partition)
+
     async def insist(self, event: Event) -> Decision:
-        """Sends the same event again for as long as an outage lasts."""
+        """Waits for as long as an outage lasts, sending the same event again only if Kafka may lack it."""
         while True:
             try:
-                return await self.decide(event)
+                return await self.decide(event, insist=True)
+            except Halted:
+                raise
             except Outage as outage:
                 log.warning("%s of job %s waits: %s", type(event.fact).__name__, event.job, outage)
-                await self._reads_are_back(event)
+                await asyncio.sleep(1)
 
     async def govern(self, fact: ControlFact, principal: str, reason: str) -> Verdict:
         event = ControlEvent(uuid.uuid4().hex, now(), principal, reason, RULES, fact)
@@ -114,23 +133,26 @@ class Journal:
         return abs(steady() + self._clock_offset[1] - now().timestamp()) < _CLOCK_TOLERANCE
 
     async def _verdict(
-        self, event: Event | ControlEvent, topic: str, partition: int
+        self, event: Event | ControlEvent, topic: str, partition: int, *, insist: bool = False
     ) -> tuple[Verdict, bytes]:
         stream = stream_of(event)
+
+        async def judged() -> tuple[Verdict, bytes] | None:
+            with suppress(Outage) if insist else nullcontext():
+                return await self._reads.first_verdict(stream, event.id)
+            return None
+
+        appended: Awaitable[object] | None
         appended = self._appender.append(topic, key_of(event), codec.encode(event), partition)
-        found = await self._reads.until(
-            stream, lambda: self._reads.first_verdict(stream, event.id), TIMEOUT, appended
-        )
-        if found is None:
-            raise Outage("The log has the event, but the projector has not judged it yet.")
+        while (found := await self._reads.until(stream, judged, TIMEOUT, appended)) is None:
+            appended = None
+            with suppress(Outage):
+                await self._note_halts()
+            if partition in self._halted and isinstance(event, Event):
+                raise Halted(partition)
+            if not insist:
+                raise Outage("The log has the event, but the projector has not judged it yet.")
         return found
 
-    async def _reads_are_back(self, event: Event) -> None:
-        # Or a long PostgreSQL outage would fill the log with resends.
-        while True:
-            await asyncio.sleep(0.5)
-            try:
-                await self._reads.first_verdict(stream_of(event), event.id)
-                return
-            except Outage:
-                continue
+    async def _note_halts(self) -> None:
+        self._halted = {at.partition for at in await self._reads.positions() if at.halted}

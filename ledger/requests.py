@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from scanledger.ledger.journal import Decision, Subject, claim, now
 from scanledger.ledger.plane import Plane
-from scanledger.projections.ledger import entry_of, ledger_of
+from scanledger.projections.ledger import entries_of, ledger_of
 from scanledger.schemas import events
 from scanledger.schemas.control import Definable
 from scanledger.schemas.denial import Denied, not_found
@@ -68,7 +68,7 @@ class Requests:
             # Taken from a rehearsal, since the real thing may already be deleting when its verdict comes.
             rehearsed = self.rehearse(document, job, events.PolicyChanged(target)).document
             moved = rehearsed.jobs[job.id]
-            doomed += [entry_of(rehearsed, moved, copy, buckets) for copy in _overdue(moved)]
+            doomed += entries_of(rehearsed, moved, _overdue(moved), buckets)
             ledgers.append(ledger_of(rehearsed, moved, [], buckets))
             await self.decide(document, job, events.PolicyChanged(target))
         return PolicyMove(f"{target.name}@{target.version}", not self.dry_run, tuple(doomed), tuple(ledgers))

@@ -66,11 +66,11 @@ async def _with_waiver(requests: Requests, job: Job, prefix: str) -> Artifact:
         if stored is None:
             raise Lost(Kind.EVIDENCE, "missing")
         box = await requests.plane.open_box(job)
-        evidence = msgspec.json.decode(
-            await asyncio.to_thread(b"".join, box.chunks(stored)), type=dict[str, Any]
-        )
+        evidence = await asyncio.to_thread(b"".join, box.chunks(stored))
     except Lost as lost:
         raise Denied(409, "artifact-lost", f"In the store, {lost}. Retry the job.") from None
-    return await asyncio.to_thread(
-        box.put, prefix, Kind.EVIDENCE, [msgspec.json.encode(evidence | {"waiver": waiver})]
-    )
+    return await asyncio.to_thread(box.put, prefix, Kind.EVIDENCE, [waived_evidence(evidence, waiver)])
+
+
+def waived_evidence(evidence: bytes, waiver: Waiver) -> bytes:
+    return msgspec.json.encode(msgspec.json.decode(evidence, type=dict[str, Any]) | {"waiver": waiver})

@@ -1,6 +1,8 @@
 """The one wrapper around the S3 client. It owns the timeouts, and knows what a real delete takes."""
 
+import io
 import os
+import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import timedelta
@@ -28,6 +30,12 @@ class StoreRefused(Outage):
 class Stored(NamedTuple):
     key: str
     size: int
+    time: float
+
+
+class Unfinished(NamedTuple):
+    key: str
+    id: str
     time: float
 
 
@@ -75,6 +83,13 @@ class Store:
         if response.status != 200:
             raise StoreRefused(f"The S3 store answered a write with status {response.status}.")
 
+    def probe(self, bucket: str) -> None:
+        """Raises unless the bucket can be written, read and cleared."""
+        key = f"probe-{secrets.token_hex(8)}"
+        self.put(bucket, key, io.BytesIO(b"probe"))
+        self.get(bucket, key)
+        self.destroy(bucket, key)
+
     def chunks(self, bucket: str, key: str) -> Iterator[bytes]:
         with _translated():
             response = self._client.get_object(bucket, key)
@@ -112,13 +127,13 @@ class Store:
                     (prefix, version) for prefix in prefixes for version in self._versions(bucket, prefix)
                 )
                 versions = [version for prefix, version in found if not exactly or version.name == prefix]
-                uploads = [upload for upload in self._unfinished(bucket) if upload[0].startswith(prefixes)]
+                uploads = [upload for upload in self.unfinished(bucket) if upload.key.startswith(prefixes)]
                 if not versions and not uploads:
                     return
                 for refusal in self._client.remove_objects(bucket, versions):
                     raise StoreRefused(f"The S3 store refused a delete with {refusal.code}.")
-                for key, upload in uploads:
-                    self._client._abort_multipart_upload(bucket, key, upload)
+                for upload in uploads:
+                    self.abort(bucket, upload)
         raise StoreRefused("The S3 store still lists objects that it said it had deleted.")
 
     def _versions(self, bucket: str, prefix: str) -> Iterator[DeleteObject]:
@@ -126,14 +141,19 @@ class Store:
         for found in self._client.list_objects(bucket, prefix, recursive=True, include_version=True):
             yield DeleteObject(found.object_name or "", found.version_id)
 
-    def _unfinished(self, bucket: str) -> Iterator[tuple[str, str]]:
+    def unfinished(self, bucket: str) -> Iterator[Unfinished]:
         # Not by prefix, which MinIO takes for a whole key. They are rare, so the list is short.
-        key_marker = upload_marker = None
+        markers: dict[str, str | None] = {}
         while True:
-            page = self._client._list_multipart_uploads(
-                bucket, key_marker=key_marker, upload_id_marker=upload_marker
-            )
-            yield from ((upload.object_name, upload.upload_id or "") for upload in page.uploads)
+            with _translated():
+                page = self._client._list_multipart_uploads(bucket, **markers)  # type: ignore[arg-type]
+            for upload in page.uploads:
+                begun = upload.initiated_time.timestamp() if upload.initiated_time else 0
+                yield Unfinished(upload.object_name, upload.upload_id or "", begun)
             if not page.is_truncated:
                 return
-            key_marker, upload_marker = page.next_key_marker, page.next_upload_id_marker
+            markers = {"key_marker": page.next_key_marker, "upload_id_marker": page.next_upload_id_marker}
+
+    def abort(self, bucket: str, upload: Unfinished) -> None:
+        with _translated():
+            self._client._abort_multipart_upload(bucket, upload.key, upload.id)

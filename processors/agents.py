@@ -16,6 +16,7 @@ from typing import Any, Generic, NamedTuple, TypeVar
 import faust
 from faust.types import TP, EventT, Message
 
+from scanledger.ledger.journal import Halted
 from scanledger.ledger.plane import Plane, Site
 from scanledger.log.faust_credentials import faust_credentials
 from scanledger.processors.child import whereabouts
@@ -141,7 +142,8 @@ def task_agent(
 
     async def arrived(arrival: Arrival[Task]) -> None:
         if arrival.record:
-            await handle(arrival.record)
+            with suppress(Halted):  # it is sent again when its partition goes on
+                await handle(arrival.record)
 
     topic = plane.site.topics.named(stage)
     return Agent(plane, principal, topic, topic, decode, arrived, concurrency)

@@ -11,6 +11,7 @@ from scanledger.ledger.check import Fault
 from scanledger.ledger.disposal import abandon
 from scanledger.ledger.journal import Subject, claim
 from scanledger.ledger.keys import Lost
+from scanledger.ledger.review import waived_evidence
 from scanledger.ledger.vault import chunks_of
 from scanledger.processors.sandbox import StepFailed
 from scanledger.processors.steps import Bench, File
@@ -86,6 +87,9 @@ async def _rebuild_outputs(workshop: Workshop, job: Job, lost: set[Kind], princi
         gate, evidence, text = await bench.judge(source, pdf, checked, (checked.seek(0, io.SEEK_END),))
         if {finding.code for finding in gate.failed} - {finding.code for finding in job.gate.failed}:
             raise NotRebuilt("the gate now fails it; submit the source as a new revision")
+        if job.waiver:
+            waived = waived_evidence(b"".join(chunks_of(evidence)), job.waiver)
+            (evidence := bench.blank()).write(waived)
         made = {Kind.PDF: pdf, Kind.OCR: ocr, Kind.EVIDENCE: evidence, Kind.TEXT: text}
         for kind in lost:
             await bench.store(kind, made[kind])

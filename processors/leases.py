@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import shutil
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import timedelta
@@ -10,6 +11,7 @@ from scanledger.ledger.backoff import backoff
 from scanledger.ledger.disposal import abandon
 from scanledger.ledger.journal import Decision, Subject, claim, now
 from scanledger.ledger.keys import Lost
+from scanledger.ledger.store import StoreRefused
 from scanledger.processors import stages
 from scanledger.processors.child import whereabouts
 from scanledger.processors.sandbox import StepFailed
@@ -26,6 +28,8 @@ log = logging.getLogger(__name__)
 
 _LONGEST_BACKOFF = 300
 _LONGEST_PAUSE = 20
+_SCRATCH_COPIES = 4
+_SPARE = 32 * 1024 * 1024
 
 
 @dataclass
@@ -41,9 +45,15 @@ class Worker:
         found = await plane.reads.job(task.job)
         if not found or not _is_at(found.job, task.name, task.attempt - 1):
             return
-        if self._store_in_doubt:  # no claim until it is back, so that an outage does not fill the log
-            await asyncio.to_thread(plane.store.has_bucket, plane.site.buckets.documents)
-            self._store_in_doubt = False
+        # No claim while it could not be worked on, or an outage would fill the log.
+        if self._store_in_doubt:
+            await self._probe_store()
+        if (
+            shutil.disk_usage(plane.site.spool).free
+            < _SCRATCH_COPIES * found.job.admission.source.size + _SPARE
+        ):
+            log.warning("%s of job %s waits: the spool is too full", task.name, task.job)
+            return
         leased = await self._say(found.job, events.Leased(task.name, task.attempt, now() + self.lease), "due")
         job = leased.document.jobs[task.job]
         if not leased.applied or not _is_at(job, task.name, task.attempt):
@@ -82,7 +92,7 @@ class Worker:
                         *stages.result_of(bench, task), VALIDATOR, refusal.detail
                     ), refusal.reason
         except Exception as error:
-            failure = self._classified(error)
+            failure = await self._classified(error)
         log.warning("%s of job %s failed on attempt %d: %s", task.name, job.id, task.attempt, failure.detail)
         longest = _LONGEST_PAUSE if failure.fault is Fault.OUTAGE else _LONGEST_BACKOFF
         retry_at = now() + backoff(task.attempt, self.first_backoff, longest)
@@ -90,13 +100,24 @@ class Worker:
             task.name, task.attempt, failure.fault, failure.detail, retry_at
         ), failure.reason
 
-    def _classified(self, error: Exception) -> StepFailed:
+    async def _probe_store(self) -> None:
+        plane, self._store_in_doubt = self.workshop.plane, True
+        await asyncio.to_thread(plane.store.probe, plane.site.buckets.documents)
+        self._store_in_doubt = False
+
+    async def _classified(self, error: Exception) -> StepFailed:
+        if isinstance(error, StoreRefused):
+            with suppress(Outage):
+                await self._probe_store()  # a store that takes other objects is not having an outage
+                return StepFailed(Fault.TRANSIENT, Reason.PROCESSING_ERROR, str(error))
         match error:
             case StepFailed():
                 return error
             case Lost():
                 return StepFailed(Fault.TRANSIENT, Reason.ARTIFACT_LOST, str(error))
-            case Outage() | SetupError():
+            case SetupError():  # this tenant's key cannot be opened
+                return StepFailed(Fault.TRANSIENT, Reason.ARTIFACT_LOST, str(error))
+            case Outage():
                 self._store_in_doubt = True
                 return StepFailed(Fault.OUTAGE, Reason.OUTAGE, str(error))
             case OSError():  # of the worker's own machine: no document is parsed in this process

@@ -86,7 +86,9 @@ class Admission:
         if offer.region not in (None, region):
             detail = f"This plane stores documents in {region} only. Send it to the plane of its region."
             raise Denied(422, "region-not-permitted", detail, field="region")
-        document = await self._plane.reads.document(document_hash(offer.tenant, offer.document))
+        stream = document_hash(offer.tenant, offer.document)
+        await self._plane.journal.require_judging(stream)
+        document = await self._plane.reads.document(stream)
         earlier = document.revision(offer.revision)
         if document.closed or (earlier and earlier.state in GONE):
             raise _erased(earlier)
@@ -110,9 +112,9 @@ class Admission:
                 accepted = await self._stored(offer, spool, metadata, ocr)
                 job = identity_of(offer.tenant, offer.document, accepted).job
                 subject = Subject(offer.tenant, offer.document, job)
-                verdict, document = await self._plane.journal.decide(
-                    claim(subject, accepted, principal, "submitted")
-                )
+                # The admit agent would otherwise store the document again at each try.
+                decide = self._plane.journal.insist if offer.origin else self._plane.journal.decide
+                verdict, document = await decide(claim(subject, accepted, principal, "submitted"))
                 if verdict is Verdict.APPLIED:
                     return Admitted(True, document, document.jobs[job])
                 await self._discard(subject, accepted, principal, verdict)
@@ -240,7 +242,9 @@ class Admission:
                 else "metadata"
             )
         except Lost as lost:
-            raise Outage(f"The first submission cannot be compared: {lost}.") from None
+            raise Denied(
+                409, "artifact-lost", f"The first submission cannot be compared: {lost}.", job=job.id
+            ) from None
 
 
 def _inbox_copy(offer: Offer, source: Artifact) -> Artifact | None:

@@ -19,6 +19,7 @@ _MEASURED_OVER = 200
 _UNMEASURED_COST = 0.5
 _BULK_SECONDS = 86_400
 _PAUSE_POLL = 10
+_A_TENANTS_SHARE = 0.75
 
 
 class Bounds(NamedTuple):
@@ -54,7 +55,7 @@ class Capacity:
         self._in_topics = Counter[str]()
         self._cost, self._measured, self._measuring = _UNMEASURED_COST, -math.inf, asyncio.Lock()
         self._lag_poll: asyncio.Task[None] | None = None
-        self._uploads = self._spooled = 0
+        self._uploads, self._spooled = Counter[str](), 0
 
     async def require(self, tenant: str, *, bulk: bool, from_topic: bool = False) -> None:
         """Raises a 429 that says how long to wait."""
@@ -73,16 +74,19 @@ class Capacity:
         self._pages[bulk][tenant] += 1
 
     @contextmanager
-    def upload(self, size: int) -> Iterator[None]:
+    def upload(self, tenant: str, size: int) -> Iterator[None]:
         """Holds a place, and spool space for the file and its encrypted copy."""
-        full = self._spooled and self._spooled + 2 * size > self._bounds.spool_bytes
-        if full or self._uploads >= self._bounds.uploads:
+        places = self._bounds.uploads
+        crowded = self._uploads.total() >= places or self._uploads[tenant] >= _A_TENANTS_SHARE * places
+        if crowded or (self._spooled and self._spooled + 2 * size > self._bounds.spool_bytes):
             raise Denied(429, "busy", "Too many uploads are under way. Nothing was stored.", retry_after=1)
-        self._uploads, self._spooled = self._uploads + 1, self._spooled + 2 * size
+        self._uploads[tenant] += 1
+        self._spooled += 2 * size
         try:
             yield
         finally:
-            self._uploads, self._spooled = self._uploads - 1, self._spooled - 2 * size
+            self._uploads[tenant] -= 1
+            self._spooled -= 2 * size
 
     async def _measure(self, *, watch_topics: bool) -> None:
         clock, reads = asyncio.get_running_loop().time, self._plane.reads

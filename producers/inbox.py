@@ -15,7 +15,7 @@ from msgspec.structs import replace
 
 from scanledger.ledger.journal import Subject, claim, now
 from scanledger.ledger.plane import Plane
-from scanledger.ledger.store import CHUNK, Missing
+from scanledger.ledger.store import CHUNK, Missing, StoreRefused
 from scanledger.log.framing import Framing
 from scanledger.log.lag import Lags
 from scanledger.producers.admission import Admission, Offer, checked_date
@@ -96,7 +96,8 @@ class Inbox:
                 return  # the ledger has this inbox copy, and its disposal clears it
             await self._answer(posted, subject, Answered(submission.revision, refusal, origin), reason)
         folder = inbox_folder(posted.tenant, submission.inbox)
-        await asyncio.to_thread(self.plane.store.destroy, self.plane.site.buckets.inbox, folder)
+        with suppress(StoreRefused):  # it is left to expire, rather than hold up the tenant
+            await asyncio.to_thread(self.plane.store.destroy, self.plane.site.buckets.inbox, folder)
 
     async def _admitted(
         self, posted: Posted, submission: Submission, subject: Subject, origin: Origin
@@ -107,6 +108,8 @@ class Inbox:
                 raise Denied(422, "wrong-key", "The record's key is not the job id that its fields make.")
             await self._admit(posted.tenant, submission, origin)
         except Denied as denied:
+            if denied.problem.retry_after:
+                raise Outage(str(denied)) from None
             return denied.problem.reason, denied.problem.detail
         except (Outage, SetupError):
             raise
@@ -122,7 +125,13 @@ class Inbox:
         earlier = (await self.admission.screen(offer)).revision(submission.revision)
         if earlier is None:
             await self._wait_for_room(offer)
-        with closing(Spool(self.plane.site.spool, self.limits)) as spool:
+        store, bucket = self.plane.store, self.plane.site.buckets.inbox
+        listed = await asyncio.to_thread(list, store.listing(bucket, inbox_folder(tenant, submission.inbox)))
+        size = min(sum(stored.size for stored in listed), self.limits.megabytes * 1_000_000)
+        with (
+            self.admission.capacity.upload(tenant, size),
+            closing(Spool(self.plane.site.spool, self.limits)) as spool,
+        ):
             try:
                 metadata = await asyncio.to_thread(self._take, tenant, submission, spool)
             except Missing:
@@ -131,6 +140,9 @@ class Inbox:
                 raise Denied(
                     422, "missing-object", "The inbox folder lacks an object that the record names."
                 ) from None
+            except StoreRefused as refusal:
+                await asyncio.to_thread(store.probe, bucket)
+                raise Denied(422, "unreadable-object", f"The object cannot be read. {refusal}") from None
             if spool.digest.hexdigest() != submission.source_sha256:
                 raise Denied(
                     422, "digest-mismatch", "The object in the inbox does not have the record's digest."
@@ -181,6 +193,9 @@ def _fault_of(submission: Submission | None) -> str | None:
 def expire_inbox(plane: Plane, tenant: str, older_than: timedelta) -> int:
     """Deletes what no waiting submission names, and says how many objects that was."""
     site, cutoff = plane.site, (now() - older_than).timestamp()
+    for upload in plane.store.unfinished(site.buckets.inbox):
+        if upload.key.startswith(f"{tenant}/") and upload.time < cutoff:
+            plane.store.abort(site.buckets.inbox, upload)
     old = [
         stored.key for stored in plane.store.listing(site.buckets.inbox, f"{tenant}/") if stored.time < cutoff
     ]

@@ -80,7 +80,7 @@ def work_of(document: Document, job: Job) -> list[Work]:
 def _disposals(job: Job) -> int:
     """Deleting twice does no harm, so it needs no lease. This count moves on when a round of it ends."""
     deleted = sum(copy.disposition is Disposition.DELETED for copy in job.copies.values())
-    return deleted + (job.stall.count if job.stall else 0) + len(job.bundles_at(Link.ERASED))
+    return deleted + (job.stall.count if job.stall else 0) + len(job.bundles_at(Link.ASKED, Link.ERASED))
 
 
 def due_work(session: Session, now: datetime, most: int, also: Iterable[str]) -> list[Work]:

@@ -1,6 +1,7 @@
 """The artifact ledger of a job: which copy is where, and until when."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from datetime import datetime
 
 from msgspec.structs import replace
 
@@ -24,21 +25,24 @@ STAYS_ON_THE_LOG = (
 
 
 def ledger_of(document: Document, job: Job, records: list[Recorded], buckets: Buckets) -> Ledger:
-    stored = [entry_of(document, job, copy, buckets) for copy in job.copies.values()]
-    terms = [
-        as_terms(entry_of(document, job, copy, buckets), job, source) for source, copy in term_copies(job)
-    ]
-    return Ledger(
-        job.id,
-        (*stored, *terms, _data_key(document, job, buckets), *_bundles(job), *_deliveries(job, records)),
-    )
+    stored = dict(zip(job.copies, entries_of(document, job, job.copies.values(), buckets), strict=True))
+    terms = [as_terms(stored[copy.artifact.key], job, source) for source, copy in term_copies(job)]
+    key = _data_key(document, job, buckets)
+    return Ledger(job.id, (*stored.values(), *terms, key, *_bundles(job), *_deliveries(job, records)))
 
 
-def entry_of(document: Document, job: Job, copy: Copy, buckets: Buckets) -> LedgerEntry:
+def entries_of(document: Document, job: Job, copies: Iterable[Copy], buckets: Buckets) -> list[LedgerEntry]:
+    erasure_due = retention.erasure_due(job)
+    return [_entry(document, job, copy, buckets, erasure_due) for copy in copies]
+
+
+def _entry(
+    document: Document, job: Job, copy: Copy, buckets: Buckets, erasure_due: datetime | None
+) -> LedgerEntry:
     artifact, schedule = copy.artifact, retention.schedule_of(job, copy)
     present, measured = copy.disposition is Disposition.PRESENT, artifact.kind is not Kind.LEFTOVER
     holds = tuple(document.holds) if present and retention.is_held(document, copy) else ()
-    ends = [retention.expiry(job, copy), retention.erasure_due(job)] if present and not holds else []
+    ends = [retention.expiry(job, copy), erasure_due] if present and not holds else []
     return LedgerEntry(
         kind=artifact.kind,
         number=artifact.number,
@@ -63,7 +67,7 @@ def _data_key(document: Document, job: Job, buckets: Buckets) -> LedgerEntry:
     if job.erasure and job.state in GONE:
         disposition = Disposition.DELETED if job.state is State.ERASED else Disposition.DELETING
         key = replace(key, disposition=disposition, deleted=job.erasure.finished)
-    entry = entry_of(document, job, key, buckets)
+    entry = _entry(document, job, key, buckets, None)
     expires = None if document.holds or job.state in GONE else retention.erasure_due(job)
     return replace(
         entry, record_class="key", owner=job.retention.policy.source.owner, keep_until=None, expires=expires

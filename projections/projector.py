@@ -33,9 +33,14 @@ class Overtaken(Exception):
     """Another projector, or a replay, moved the position first."""
 
 
+class _Unfoldable(Exception):
+    """A fault in the rules. It must stop one partition, and not the plane."""
+
+
 class Projector:
     def __init__(self, session: Session, reader: Reader, topics: Topics, *, announce: bool = True) -> None:
         self._session, self._reader, self._topics, self._announce = session, reader, topics, announce
+        self._control = topics.control
         self._cache: dict[str, Any] = {}
         # A halted partition is tried again at each start, since an upgrade may have mended it.
         self.positions = {row[0]: Position(*row)._replace(halted=None) for row in session.run("positions")}
@@ -50,14 +55,37 @@ class Projector:
 
     def step(self, timeout: float) -> int:
         """Projects what has come, and says how many records that was."""
-        positions, records = self._decoded(self._reader.read(_BATCH, timeout))
+        messages = self._reader.read(_BATCH, timeout)
+        try:
+            return self._project(messages)
+        except _Unfoldable:
+            return sum(map(self._project_or_halt, messages))
+
+    def _project_or_halt(self, message: Message) -> int:
+        try:
+            return self._project([message])
+        except _Unfoldable as error:
+            position = self.positions[self._partition_of(message)]
+            halted = self._halt(
+                position, f"the record at offset {message.offset()} cannot be folded ({error})"
+            )
+            self._advance(positions := self.positions | {halted.partition: halted})
+            self.positions = positions
+            return 0
+
+    def _project(self, messages: list[Message]) -> int:
+        positions, records = self._decoded(messages)
         if positions == self.positions:
             # This also keeps the session alive, and fails if the read models have been dropped.
             stored = {row[0]: row[1] for row in self._session.run("positions")}
             if stored != {at.partition: at.next_offset for at in positions.values()}:
                 raise Overtaken
             return 0
-        batch = Batch(self._states({record.stream for record in records}), records)
+        states = self._states({record.stream for record in records})
+        try:
+            batch = Batch(states, records)
+        except Exception as error:
+            raise _Unfoldable(type(error).__name__) from None
         with self._session.connection.transaction():
             self._advance(positions)
             self._store(batch)
@@ -66,9 +94,9 @@ class Projector:
         return len(records)
 
     def _decoded(self, messages: list[Message]) -> tuple[dict[int, Position], list[Record]]:
-        positions, records, control = dict(self.positions), [], self._topics.control
+        positions, records = dict(self.positions), []
         for message in messages:
-            partition = CONTROL_PARTITION if message.topic() == control else message.partition() or 0
+            partition = self._partition_of(message)
             position, offset, raw = positions[partition], message.offset() or 0, message.value() or b""
             if position.halted:
                 continue
@@ -80,6 +108,9 @@ class Projector:
             records.append(Record(partition, position.records, stream, event, raw))
             positions[partition] = Position(partition, offset + 1, position.records + 1, None)
         return positions, records
+
+    def _partition_of(self, message: Message) -> int:
+        return CONTROL_PARTITION if message.topic() == self._control else message.partition() or 0
 
     def _halt(self, position: Position, cause: str) -> Position:
         place = self.place(position.partition)

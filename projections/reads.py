@@ -94,8 +94,9 @@ class Reads:
         rows = await self.rows("jobs", prepare=False, **msgspec.json.decode(msgspec.json.encode(wanted)))
         return [_found(job, state) for job, state in rows]
 
-    async def jobs_with_previews(self, tenant: str | None) -> list[str]:
-        return [job for (job,) in await self.rows("jobs_with_previews", tenant=tenant)]
+    async def jobs_with_previews(self, tenant: str | None, profiles: tuple[str, ...]) -> list[str]:
+        rows = await self.rows("jobs_with_previews", tenant=tenant, profiles=list(profiles))
+        return [job for (job,) in rows]
 
     async def documents(self) -> AsyncIterator[tuple[str, Document]]:
         """All of them, by hash, which is the order of their keys in the vault."""

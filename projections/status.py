@@ -6,7 +6,6 @@ import msgspec
 from msgspec.structs import replace
 
 from scanledger.projections.reads import Reads, Recorded
-from scanledger.schemas.events import Link
 from scanledger.schemas.fold import retention
 from scanledger.schemas.fold.notices import message_of, superseded_by
 from scanledger.schemas.fold.state import Document, Job, State
@@ -68,7 +67,8 @@ def _erasure_of(document: Document, job: Job) -> ErasureView | None:
     if job.erasure is None:
         return None
     state: Literal["pending", "blocked", "erasing", "erased"]
-    if job.erasure.begun:
+    # A job that had expired before its erasure was asked for may still have bundles to wait for.
+    if job.erasure.begun and not (job.erasure.finished and job.doomed_bundles):
         state = "erased" if job.erasure.finished else "erasing"
         return ErasureView(
             state, job.erasure.requested, (), job.erasure.begun, job.stall.detail if job.stall else None
@@ -76,10 +76,14 @@ def _erasure_of(document: Document, job: Job) -> ErasureView | None:
     not_before, cause = retention.erasable_from(job), None
     if document.holds:
         cause = f"Held by {', '.join(document.holds)}."
-    elif not_before is None or not_before > max(job.updated, job.accepted.time):
+    elif not_before is None:
+        cause = (
+            f"The minimum retention of {job.policy_label} starts only when the job is archived or rejected."
+        )
+    elif not_before > max(job.updated, job.accepted.time):
         cause = f"The minimum retention of {job.policy_label} has not ended."
     state = "blocked" if cause else "pending"
-    bundles = tuple(job.bundles_at(Link.REGISTERED, Link.ASKED))
+    bundles = tuple(job.doomed_bundles)
     return ErasureView(state, job.erasure.requested, tuple(document.holds), not_before, cause, bundles)
 
 

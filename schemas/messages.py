@@ -76,7 +76,7 @@ class Promotion(Value, frozen=True):
     """A searchable PDF is ready to retrieve, or one that was announced here has been erased."""
 
     id: str
-    """Stable: the id of the event that caused this record."""
+    """Stable: it follows from the job, the kind and the PDF's digest."""
     kind: PromotionKind
     """On `erased`, delete your own copies of this revision."""
     time: datetime

@@ -50,16 +50,17 @@ class Policy(Setting, frozen=True):
     """Thumbnails and page images."""
     temporary: Schedule = Schedule(maximum_days=0)
     """What the stages hand to each other."""
-    failed: Schedule = Schedule()
-    """All that a rejected job leaves, temporary files aside."""
+    failed: Schedule | None = None
+    """All that a rejected job leaves, temporary files aside. Null: the source's minimum, and no maximum."""
 
     def __post_init__(self) -> None:
         if self.temporary.maximum_days is None:
             raise ValueError("temporary files need an end; set temporary.maximum_days")
 
     def schedule(self, record_class: RecordClass) -> Schedule:
-        schedule: Schedule = getattr(self, record_class)
-        return schedule
+        schedule: Schedule | None = getattr(self, record_class)
+        # Or a rejection would be a way round the minimum.
+        return schedule or Schedule(self.source.owner, self.source.trigger, self.source.minimum_days)
 
 
 class Retention(Value, frozen=True):

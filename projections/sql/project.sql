@@ -49,6 +49,10 @@ WITH RECURSIVE queues AS (
     SELECT front.* FROM queues, LATERAL (
         SELECT * FROM work
         WHERE stage = queues.stage AND bulk = queues.bulk AND tenant = queues.tenant AND due <= %(now)s
+          AND (NOT EXISTS (SELECT FROM positions WHERE halted IS NOT NULL) OR NOT EXISTS (
+              SELECT FROM jobs JOIN positions ON halted IS NOT NULL
+               AND partition = ('x' || left(stream, 8))::bit(32)::bigint %% (SELECT count(*) - 1 FROM positions)
+              WHERE jobs.job = work.job))
         ORDER BY due LIMIT %(most)s
     ) front
     UNION

@@ -19,7 +19,8 @@ WHERE (%(tenant)s::text IS NULL OR tenant = %(tenant)s)
   AND (%(profile)s::text IS NULL OR profile = %(profile)s)
   AND (cardinality(%(profiles)s::text[]) = 0 OR profile = ANY (%(profiles)s::text[]))
   AND (%(held)s::boolean IS NULL OR held = %(held)s)
-  AND (%(after)s::text IS NULL OR (accepted, job) < (SELECT accepted, job FROM jobs WHERE job = %(after)s))
+  AND (%(after)s::text IS NULL OR (accepted, job) < (
+      SELECT accepted, job FROM jobs WHERE job = %(after)s AND tenant = coalesce(%(tenant)s, tenant)))
 ORDER BY accepted DESC, job DESC LIMIT %(limit)s;
 
 -- name: documents_after
@@ -27,7 +28,8 @@ SELECT stream, state FROM states WHERE stream > %(after)s AND stream <> 'control
 
 -- name: jobs_with_previews
 SELECT DISTINCT job FROM copies JOIN jobs USING (job)
-WHERE record_class = 'preview' AND NOT held AND (%(tenant)s::text IS NULL OR tenant = %(tenant)s);
+WHERE record_class = 'preview' AND NOT held AND (%(tenant)s::text IS NULL OR tenant = %(tenant)s)
+  AND (cardinality(%(profiles)s::text[]) = 0 OR profile = ANY (%(profiles)s::text[]));
 
 -- name: pages_waiting
 SELECT tenant, bulk, sum(pages) FROM work

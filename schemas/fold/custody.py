@@ -66,7 +66,8 @@ def place_hold(document: Document, event: Event, fact: events.HoldPlaced) -> Doc
 
 def _losing_records(job: Job) -> bool:
     classes = {retention.class_of(job, copy) for copy in retention.half_deleted(job)}
-    return job.state in GONE or bool(classes - {RecordClass.TEMPORARY, RecordClass.PREVIEW})
+    records = classes - {RecordClass.TEMPORARY, RecordClass.PREVIEW}
+    return job.state in GONE or bool(records or job.bundles_at(Link.DUE, Link.ASKED))
 
 
 def release_hold(document: Document, fact: events.HoldReleased) -> Document:
@@ -75,8 +76,10 @@ def release_hold(document: Document, fact: events.HoldReleased) -> Document:
 
 
 def request_erasure(job: Job, event: Event) -> Job:
-    require(job.erasure is None, Verdict.DUPLICATE)
-    return replace(job, erasure=Erasure(Act.of(event)))
+    require(not (job.erasure and job.erasure.cascades), Verdict.DUPLICATE)
+    return replace(
+        job, erasure=replace(job.erasure, cascades=True) if job.erasure else Erasure(Act.of(event))
+    )
 
 
 def link_bundle(document: Document, job: Job, event: Event, fact: events.BundleLinked) -> Job:
@@ -89,10 +92,9 @@ def link_bundle(document: Document, job: Job, event: Event, fact: events.BundleL
         case Link.DUE:
             require(not document.holds, Verdict.HELD)
             due = retention.erasure_due(job)
-            require(job.erasure and due and due <= event.time, Verdict.NOT_DUE)
-            return job
+            require(fact.bundle in job.bundles_to_ask and due and due <= event.time, Verdict.NOT_DUE)
         case Link.ASKED:
-            require(known and known.link is Link.REGISTERED, Verdict.WRONG_STATE)
+            require(known and known.link is Link.DUE, Verdict.WRONG_STATE)
         case Link.ERASED:
             require(known and known.link is not Link.ERASED, Verdict.WRONG_STATE)
     erased = event.time if fact.link is Link.ERASED else None
@@ -107,10 +109,9 @@ def begin_erasure(document: Document, job: Job, event: Event) -> Job:
     require(not document.holds, Verdict.HELD)
     due = retention.erasure_due(job)
     require(due and due <= event.time, Verdict.NOT_DUE)
-    # A job that merely expires leaves its bundles to their own policies.
-    require(not job.erasure or not job.bundles_at(Link.REGISTERED, Link.ASKED), Verdict.REFERENCED)
+    require(not job.doomed_bundles, Verdict.REFERENCED)
     job = tasks.cancelled(job, event.time)
-    erasure = replace(job.erasure or Erasure(Act.of(event)), begun=event.time)
+    erasure = replace(job.erasure or Erasure(Act.of(event), cascades=False), begun=event.time)
     return replace(copies.deleting(job, job.copies), state=State.ERASING, erasure=erasure, problem=None)
 
 

@@ -64,7 +64,7 @@ def _erasure_requested(document: Document, event: Event, fact: events.ErasureReq
     )
     require(document.erasure is None, Verdict.DUPLICATE)
     for job in document.jobs.values():
-        if job.erasure is None:
+        if not (job.erasure and job.erasure.cascades):
             document = _with(document, event, custody.request_erasure(job, event))
     return replace(document, erasure=Act.of(event))
 

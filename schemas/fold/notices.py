@@ -1,5 +1,7 @@
 """What tenants are told when a job changes state."""
 
+import hashlib
+
 from scanledger.schemas import checks, reasons
 from scanledger.schemas.base import Value
 from scanledger.schemas.events import Answered, Event
@@ -58,9 +60,11 @@ def superseded_by(document: Document, job: Job) -> int | None:
 
 def _promotion(document: Document, job: Job, event: Event) -> Promotion:
     assert job.validated and job.rendered and job.gate and job.output_sha256
+    kind = PromotionKind.ERASED if job.state is State.ERASED else PromotionKind.PROMOTED
     return Promotion(
-        id=event.id,
-        kind=PromotionKind.ERASED if job.state is State.ERASED else PromotionKind.PROMOTED,
+        # Not the event's id: work that is done again after a restore must not look like another promotion.
+        id=hashlib.sha256(f"{job.id}/{kind}/{job.output_sha256}".encode()).hexdigest()[:32],
+        kind=kind,
         time=event.time,
         tenant=job.tenant,
         document=job.document,

@@ -2,8 +2,7 @@
 
 from datetime import datetime, timedelta
 
-from scanledger.schemas.artifacts import OUTPUTS, PREVIEWS, READABLE, Kind, drawn_from
-from scanledger.schemas.events import Link
+from scanledger.schemas.artifacts import OUTPUTS, PREVIEWS, READABLE, Artifact, Kind, drawn_from
 from scanledger.schemas.fold.state import Copy, Disposition, Document, Job, State
 from scanledger.schemas.policy import RecordClass, Schedule
 
@@ -50,16 +49,15 @@ def expiry(job: Job, copy: Copy) -> datetime | None:
         return copy.created
     if job.finished is None:
         return None
-    schedule, kind = schedule_of(job, copy), copy.artifact.kind
+    schedule = schedule_of(job, copy)
     ends = [None if schedule.maximum_days is None else _after(job, copy, schedule, schedule.maximum_days)]
-    if kind in PREVIEWS:  # a picture of a record never outlives it
-        ends += [
-            expiry(job, c)
-            for c in job.copies.values()
-            if c.artifact.kind is drawn_from(kind) and not c.superseded
-        ]
-    known = [max(end, job.finished) for end in ends if end]
-    return min(known, default=None)
+    if (
+        copy.artifact.kind in PREVIEWS
+    ):  # a picture of a record goes with it, unless it has a minimum of its own
+        record = Artifact(drawn_from(copy.artifact.kind), "", "", 0)
+        ends.append(expiry(job, Copy(record, job.accepted.time)))
+    first = min((end for end in ends if end), default=None)
+    return first and max(first, job.finished, keep_until(job, copy) or first)
 
 
 def _latest(times: list[datetime | None], default: datetime) -> datetime | None:
@@ -104,14 +102,12 @@ def next_erasure_step(document: Document, job: Job) -> datetime | None:
     """None while a hold blocks it, or it waits for bundles that have been asked to go."""
     if job.state is State.ERASING:
         return job.accepted.time
-    waiting = job.bundles_at(Link.ASKED) and not job.bundles_at(Link.REGISTERED)
-    return None if document.holds or waiting else erasure_due(job)
+    nothing_to_do = (job.doomed_bundles or job.state is State.ERASED) and not job.bundles_to_ask
+    return None if document.holds or nothing_to_do else erasure_due(job)
 
 
 def disposal_due(document: Document, job: Job) -> datetime | None:
     """When the job next needs something deleted."""
-    if job.state is State.ERASED:
-        return None
     times = [next_erasure_step(document, job), job.accepted.time if half_deleted(job) else None]
     times += [expiry(job, copy) for copy in job.present() if not is_held(document, copy)]
     due = min((time for time in times if time), default=None)

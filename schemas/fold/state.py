@@ -91,6 +91,8 @@ class Problem(Value, frozen=True):
 
 class Erasure(Value, frozen=True):
     requested: Act
+    cascades: bool = True
+    """False when the job merely expired, which leaves its bundles to their own policies."""
     begun: datetime | None = None
     finished: datetime | None = None
     key_backups_expire: datetime | None = None
@@ -171,6 +173,19 @@ class Job(Value, frozen=True):
 
     def bundles_at(self, *links: Link) -> list[str]:
         return [name for name, bundle in self.bundles.items() if bundle.link in links]
+
+    @property
+    def live_bundles(self) -> list[str]:
+        return self.bundles_at(Link.REGISTERED, Link.DUE, Link.ASKED)
+
+    @property
+    def doomed_bundles(self) -> list[str]:
+        """Those that must go before the job's erasure is whole."""
+        return self.live_bundles if self.erasure and self.erasure.cascades else []
+
+    @property
+    def bundles_to_ask(self) -> list[str]:
+        return [name for name in self.doomed_bundles if self.bundles[name].link is not Link.ASKED]
 
     def attempt_prefix(self, task: str, attempt: int) -> str:
         return f"{self.admission.upload}{task}.{attempt}/"

@@ -46,7 +46,7 @@ def completed(job: Job, event: Event, result: Result, *steps: str) -> Job:
     _current(job, result)
     require(result.source_sha256 == job.source_sha256, Verdict.WRONG_DIGEST)
     step, number = split(result.task)
-    require(not steps or (f"{step}-" if number else step) in steps, Verdict.MALFORMED)
+    require((f"{step}-" if number else step) in steps, Verdict.MALFORMED)
     return copies.added(_closed(job, result.task), result.artifacts, event.time)
 
 

@@ -80,7 +80,7 @@ class Work(Setting, frozen=True):
     crashes: Positive = 3
     lost_leases: Positive = 20
     backoff_seconds: Seconds = 1
-    review_hours: Seconds = 72
+    review_hours: Annotated[float, Meta(gt=0, le=87_600)] = 72
 
 
 class Intake(Setting, frozen=True):

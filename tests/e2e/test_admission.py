@@ -145,3 +145,8 @@ def test_memory_does_not_grow_with_the_size_of_an_upload_or_download(plane, clie
             peak = max(peak, api.memory_info().rss)
     assert moved.result() == 150_000_009
     assert peak - before < 30_000_000
+
+
+def test_a_json_body_is_bounded_before_anyone_is_authenticated(plane):
+    response = httpx.post(f"{plane.url}/v1/erasures", json={"jobs": ["0" * 64] * 20_000})
+    assert response.status_code == 413

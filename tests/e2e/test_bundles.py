@@ -92,3 +92,14 @@ def test_only_promoted_pages_that_the_caller_could_retrieve_can_be_bundled(plane
         merge(client, {"job": doubtful})
     with pytest.raises(Denied, match="retrieve"):
         merge(plane.client(tenant, "submit"), {"job": archived(client).job})
+
+
+def test_erasure_reaches_pages_that_live_on_behind_a_bundle_that_has_expired(plane, client):
+    source = archived(client)
+    middle = merge(client, {"job": source.job})
+    last = merge(client, {"job": middle.job})
+    plane.run("policy", "move", middle.job, "brief", "--yes")
+    eventually(lambda: client.status(middle.job).state == "erased")
+    assert fetched(client, last.job)
+    plane.run("erase", source.job, "--reason", "gdpr")
+    assert client.status(last.job).state == "erased"

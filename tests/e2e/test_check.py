@@ -72,6 +72,9 @@ def test_an_upload_that_crashed_is_swept_when_old_and_a_strangers_object_is_left
 
     plane.inside(store_and_never_append)
     put(plane, plane.site.buckets.documents, "notes.txt", b"mine")
+    unfinished = plane.s3()._create_multipart_upload(plane.site.buckets.documents, "half", {})
+    assert ("unknown", "half", False) in faults(plane)
+    plane.s3()._abort_multipart_upload(plane.site.buckets.documents, "half", unfinished)
     unknown = {f"{upload}key.json", f"{upload}source.enc"}
     assert faults(plane, "--repair") == {("unknown", key, False) for key in {*unknown, "notes.txt"}}
     repaired = faults(plane, "--repair", env={"SCANLEDGER__CUSTODY__ORPHAN_SECONDS": "1"})

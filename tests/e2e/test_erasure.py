@@ -75,6 +75,8 @@ def test_lists_of_documents_are_erased_whole_after_a_dry_run(plane, tenant, clie
         archived(client, document=name, revision=n) for name, n in (("a", 1), ("a", 2), ("b", 1), ("held", 1))
     ]
     plane.run("hold", "place", jobs[-1].job, "--reason", "court")
+    crashed = f"{document_hash(tenant, 'a')}/3/0123456789abcdef/source.enc"
+    plane.s3().put_object(plane.site.buckets.documents, crashed, io.BytesIO(b"never accepted"), 14)
     (tmp_path / "list").write_bytes("b\r\n\r\nheld\r\nnobody\r\n".encode("utf-8-sig"))
     command = (
         "erase",
@@ -92,6 +94,7 @@ def test_lists_of_documents_are_erased_whole_after_a_dry_run(plane, tenant, clie
     assert [client.status(status.job).erasure for status in jobs] == [None] * 4
     plane.run(*command, status=1)
     assert [client.status(status.job).state for status in jobs] == ["erased"] * 3 + ["archived"]
+    assert plane.objects(document_hash(tenant, "a")) == []
     with pytest.raises(Denied, match="erased"):
         client.submit(typed(), "a", 3)
 
@@ -231,7 +234,8 @@ def test_a_crash_at_each_step_of_erasure_ends_in_erased_with_no_version_or_uploa
             break
         assert plane.processes["crashing"].returncode == -9, plane.log("crashing")
         crashed.append(job)
-    assert [client.status(job).state for job in crashed] == ["accepted"] + ["erasing"] * 5
+    first, *later = (client.status(job).state for job in crashed)
+    assert (first, set(later)) == ("accepted", {"erasing"}) and len(later) >= 5
     plane.start("worker", "worker", "dispose")
     assert {client.wait(job, 120).state for job in crashed} == {"erased"}
     assert [key for key in plane.objects() if not key.startswith("tenants/")] == []

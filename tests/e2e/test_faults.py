@@ -3,14 +3,16 @@
 import os
 import signal
 import sys
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import psutil
 import pytest
 from e2e.harness import archived, eventually, scan, typed, unique
+from unit.history import History
 
 from scanledger.log.admin import FOR_EVER, Admin, Spec
-from scanledger.schemas import codec
+from scanledger.schemas import codec, events
 from scanledger.schemas.identity import document_hash, partition_of
 from scanledger.schemas.messages import Promotion
 from scanledger.schemas.views import Health
@@ -107,15 +109,36 @@ def has_scratch_files(process):
     return any("(deleted)" in os.path.realpath(file) for file in Path(f"/proc/{process.pid}/fd").iterdir())
 
 
+def test_an_event_that_the_rules_cannot_fold_halts_its_partition_and_not_the_projector(deploy):
+    plane, history = deploy().up("api", "core"), History()
+    history.now = datetime.max.replace(tzinfo=UTC) - timedelta(
+        hours=1
+    )  # its review would end after the year 9999
+    history.log.clear()
+    history.say(events.Leased("validate", 1, history.now))
+    fatal = history.event(
+        events.AttemptFailed("validate", 1, events.Fault.NEEDS_REVIEW, "", history.now), history.id
+    )
+    partition = partition_of(document_hash("acme", "claim"), 3)
+    for event in (History().log[0], *history.log, fatal):
+        plane.produce(plane.site.topics.events, codec.encode(event), partition=partition)
+    halted = eventually(lambda: plane.operator().call("GET", "/v1/health", Health).halted)
+    assert list(halted) == [partition] and "offset 2 cannot be folded" in halted[partition]
+    assert plane.add_tenant()
+
+
 def test_an_unreadable_record_on_events_halts_its_partition_and_no_other(deploy):
-    plane = deploy().up()
+    plane = deploy("[work]\nlease_seconds = 3\n").up("api", "core")
     client, names = (
         plane.client("default"),
         {partition_of(document_hash("default", f"d{n}"), 3): f"d{n}" for n in range(30)},
     )
+    for revision in range(1, 9):  # more than there are slots
+        client.submit(typed(), names[0], revision)
     plane.produce(plane.site.topics.events, b"not an event", partition=0)
     halted = eventually(lambda: plane.operator().call("GET", "/v1/health", Health).halted)
-    assert list(halted) == [0] and "offset 0" in halted[0]
+    assert list(halted) == [0] and "offset 8" in halted[0]
+    plane.start("worker")
     archived(client, document=names[1])
     assert "Partition 0 is halted" in plane.run("replay", status=1).stderr
     assert '"level":"critical"' in plane.log("core")

@@ -62,7 +62,7 @@ def test_it_listens_on_loopback_only_and_its_files_are_private(local):
     listening = [
         c.laddr.ip for process in family(local) for c in process.net_connections() if c.status == "LISTEN"
     ]
-    assert len(listening) >= 4 and set(listening) <= {"127.0.0.1", "::ffff:127.0.0.1"}
+    assert len(listening) >= 4 and set(listening) <= {"127.0.0.1", "::1", "::ffff:127.0.0.1"}
     own = [local.folder, *local.folder.glob("*"), *local.folder.glob("*/*")]
     assert {stat.S_IMODE(path.stat().st_mode) & 0o077 for path in own} == {0}
 

@@ -218,7 +218,8 @@ def test_with_postgresql_dropped_and_replayed_every_answer_is_as_before(deploy):
     assert [client.wait(job).state for job in jobs] == ["archived", "archived", "rejected", "review"]
     fetched(client, jobs[0])
     plane.run("hold", "place", jobs[0], "--reason", "audit")
-    plane.run("erase", jobs[1], "--reason", "gdpr")
+    plane.run("erase", *jobs[:2], "--reason", "gdpr", status=1)
+    stored = plane.objects()
 
     def answers():
         return [(client.status(job), client.history(job), client.ledger(job)) for job in jobs]
@@ -228,5 +229,5 @@ def test_with_postgresql_dropped_and_replayed_every_answer_is_as_before(deploy):
         with psycopg.connect(database.url, autocommit=True) as connection:
             connection.execute(f"DROP SCHEMA {database.schema} CASCADE")
         rebuild()
-        assert answers() == before
+        assert (answers(), plane.objects()) == (before, stored)
     archived(client)

@@ -157,7 +157,38 @@ def test_a_source_is_erased_only_after_its_bundles():
     history.say(events.BundleLinked("bundle-1", Link.REGISTERED))
     history.say(events.ErasureRequested())
     assert history.say(events.BundleLinked("bundle-2", Link.REGISTERED)) == "erased"
-    history.say(events.BundleLinked("bundle-1", Link.ASKED))
+    for link in (Link.DUE, Link.ASKED):
+        assert history.say(events.BundleLinked("bundle-1", link)) == "applied"
+    history.say(events.HoldPlaced("late"))
+    assert history.document.holds["late"].too_late == (history.id,)
+    history.say(events.HoldReleased("late"))
     assert (history.say(events.ErasureBegun()), due(history)) == ("referenced", None)
     history.say(events.BundleLinked("bundle-1", Link.ERASED))
     assert history.say(events.ErasureBegun()) == "applied"
+
+
+def test_a_source_that_expires_keeps_its_bundles_until_someone_asks_for_its_erasure():
+    history = History(policy=BRIEF).archive()
+    history.say(events.BundleLinked("bundle-1", Link.REGISTERED))
+    history.wait(days=20).say(events.ErasureBegun())
+    history.say(events.Erased(history.now))
+    assert (history.job.state, due(history)) == ("erased", None)
+    assert history.say(events.BundleLinked("bundle-1", Link.DUE)) == "not-due"
+    assert history.say(events.ErasureRequested()) == "applied"
+    assert due(history) <= history.now
+    assert history.say(events.BundleLinked("bundle-1", Link.DUE)) == "applied"
+
+
+def test_a_rejection_is_no_way_round_the_minimum():
+    history = History(policy=Policy(source=Schedule(minimum_days=30))).archive(failed=["text-missing"])
+    history.say(events.Rejected())
+    history.say(events.ErasureRequested())
+    assert history.wait(days=29).say(events.ErasureBegun()) == "not-due"
+
+
+def test_a_preview_keeps_its_own_minimum():
+    history = History(
+        policy=Policy(source=Schedule(maximum_days=1), preview=Schedule(minimum_days=30))
+    ).archive()
+    history.say(events.Derived((Artifact(Kind.SOURCE_IMAGE, "picture", "", 1, 1),)))
+    assert history.wait(days=29).say(events.DisposalBegun(("picture",))) == "not-due"

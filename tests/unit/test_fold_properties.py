@@ -8,13 +8,15 @@ import msgspec
 import pytest
 from unit.history import LEASE, OUTPUT, History, accepted, result
 
+from scanledger.projections.batch import Batch, Record
+from scanledger.projections.status import status_of
 from scanledger.schemas import codec, events
-from scanledger.schemas.artifacts import Kind
+from scanledger.schemas.artifacts import PREVIEWS, Artifact, Kind
 from scanledger.schemas.fold import retention
 from scanledger.schemas.fold.documents import fold
 from scanledger.schemas.fold.notices import notice_of
 from scanledger.schemas.fold.state import GONE, LIVE, Document, identity_of
-from scanledger.schemas.policy import Policy, Schedule
+from scanledger.schemas.policy import Policy, Retention, Schedule
 
 SEEDS = range(150)
 POLICIES = (
@@ -28,6 +30,10 @@ def a_workers_claim(rng, history, job):
     name, task = rng.choice(list(job.tasks.items()))
     if not task.leased or rng.random() < 0.1:
         return events.Leased(name, task.attempt + 1, history.now + LEASE)
+    if rng.random() < 0.05:
+        return events.LeaseRenewed(name, task.attempt, history.now + LEASE)
+    if rng.random() < 0.02:
+        return events.Refused(name, task.attempt, job.source_sha256, (), "v1", "")
     if rng.random() < 0.15:
         return events.AttemptFailed(name, task.attempt, rng.choice(list(events.Fault)), "", history.now)
     failed = rng.choice([(), (), ("text-missing",), ("missing-pages",)])
@@ -59,6 +65,10 @@ def some_event(rng, history, seen):
         events.DisposalBegun(keys, early=rng.random() < 0.3),
         events.Disposed(keys),
         events.Retrieved(Kind.PDF, 0, ("retrieve",)),
+        events.Derived((Artifact(rng.choice(sorted(PREVIEWS)), f"preview-{rng.random()}", "", 1, 1),)),
+        events.PolicyChanged(Retention("other", 1, rng.choice(POLICIES))),
+        events.BundleLinked("bundle", rng.choice(list(events.Link))),
+        events.DisposalFailed("refused", history.now),
     ]
     return history.event(events.Rejected() if chance > 0.99 else rng.choice(others), job.id)
 
@@ -152,7 +162,8 @@ def test_nothing_starts_to_go_under_a_hold_before_its_minimum_or_while_it_is_nee
         for lost in (c for c in old.present() if new.copies[c.artifact.key].disposition != "present"):
             assert not before.holds, seed
             assert retention.keep_until(old, lost) <= event.time, seed
-            assert old.state not in LIVE | {"review"} or (new.state == "erasing" and old.erasure), seed
+            needed = old.state in LIVE | {"review"} and lost.artifact.kind not in PREVIEWS
+            assert not needed or (new.state == "erasing" and old.erasure), seed
 
 
 def test_erasure_is_final_and_leaves_no_copy(runs):
@@ -177,3 +188,14 @@ def test_a_replay_from_the_stored_bytes_reaches_the_same_state_and_changes_no_ea
             document, again = fold(stored, codec.decode(codec.encode(event), events.Event))
             assert (stored, document, again) == (before, after, verdict), seed
             assert kept == (stored.jobs, [job.copies for job in stored.jobs.values()]), seed
+
+
+def test_the_projection_takes_any_log_and_its_rows_do_not_depend_on_how_it_is_batched(runs):
+    for seed in SEEDS[:40]:
+        records = [Record(0, n, "stream", event, b"") for n, (_, event, _, _) in enumerate(runs[seed])]
+        whole, states, history = Batch({}, records), {}, []
+        for record in records:
+            batch = Batch(states, [record])
+            states, history = batch.after, history + batch.rows["history"]
+            assert all(status_of(states["stream"], job) for job in states["stream"].jobs.values())
+        assert (whole.after, whole.rows["history"]) == (states, history), seed

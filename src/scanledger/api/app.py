@@ -1,20 +1,56 @@
 """The application, and how each kind of failure is answered."""
 
-import pkgutil
-from importlib import import_module
 from importlib.metadata import version
 from typing import Any
 
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
+from starlette.middleware import Middleware
 from starlette.requests import ClientDisconnect
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from scanledger import api
+from scanledger.api import (
+    admin,
+    audit,
+    bundles,
+    console,
+    contract,
+    custody,
+    feed,
+    health,
+    metrics,
+    observe,
+    preview,
+    retrieve,
+    review,
+    search,
+    stats,
+    submit,
+)
 from scanledger.api.common import COMPONENTS, PROBLEMS, answer
 from scanledger.schemas.denial import Denied
 from scanledger.services import Outage, SetupError
 
+_ROUTES = (
+    submit,
+    observe,
+    retrieve,
+    search,
+    preview,
+    bundles,
+    review,
+    custody,
+    feed,
+    contract,
+    audit,
+    stats,
+    metrics,
+    health,
+    admin,
+    console,
+)
+_LONGEST_BODY = 1_000_000
 _HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "1"}}
 
 
@@ -44,6 +80,25 @@ async def _problem(_: Request, error: Exception) -> Response:
     )
 
 
+def _bounded(app: ASGIApp) -> ASGIApp:
+    """FastAPI reads a JSON body whole before it asks who sent it. Files stream, within their own limits."""
+
+    async def bounded(scope: Scope, receive: Receive, send: Send) -> None:
+        left = _LONGEST_BODY
+
+        async def counted() -> Message:
+            nonlocal left
+            message = await receive()
+            left -= len(message.get("body", b""))
+            if left < 0 and getattr(scope.get("route"), "body_field", None):
+                raise HTTPException(413, "A JSON body is at most 1 MB")
+            return message
+
+        await app(scope, counted, send)
+
+    return bounded
+
+
 class _App(FastAPI):
     def openapi(self) -> dict[str, Any]:
         document = super().openapi()
@@ -68,9 +123,9 @@ def create_app() -> FastAPI:
         redoc_url=None,
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
         responses=PROBLEMS,
+        middleware=[Middleware(_bounded)],
         exception_handlers=dict.fromkeys(failures, _problem),
     )
-    for module in pkgutil.iter_modules(api.__path__):
-        if router := getattr(import_module(f"{api.__name__}.{module.name}"), "router", None):
-            app.include_router(router)
+    for module in _ROUTES:
+        app.include_router(module.router)
     return app

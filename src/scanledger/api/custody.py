@@ -22,7 +22,7 @@ from scanledger.api.common import (
 from scanledger.ledger.disposal import Disposer
 from scanledger.ledger.requests import Requests
 from scanledger.ledger.sight import find_document, find_job, require_whole, tenant_for
-from scanledger.projections.ledger import entry_of
+from scanledger.projections.ledger import entries_of
 from scanledger.projections.status import document_view, full_status
 from scanledger.schemas.denial import Denied
 from scanledger.schemas.fold.state import Document, Job
@@ -100,7 +100,7 @@ async def release_hold(
 
 @router.post("/v1/erasures", responses=answers(Answers))
 async def erase_many(listed: Listed, call: Annotated[Call, needs(Scope.ERASE, body=True)]) -> Response:
-    return await _each(call, listed, Requests.erase)
+    return await _each(call, listed, Requests.erase, every_revision=False)
 
 
 @router.post("/v1/holds/{hold}/place", responses=answers(Answers))
@@ -136,23 +136,22 @@ async def drop_previews(
     """Frees space. Previews are made again on request; held ones stay."""
     tenant = tenant_for(call.caller, query.tenant) if query.tenant else call.caller.tenant
     disposer, dropped = Disposer(call.plane, call.caller.principal, call.settings.custody.key_backup_days), []
-    for job in await call.plane.reads.jobs_with_previews(tenant):
+    for job in await call.plane.reads.jobs_with_previews(tenant, call.caller.profiles):
         gone = await disposer.drop_previews((await find_job(call.plane, call.caller, job)).job)
         document, after = await find_job(call.plane, call.caller, job)
-        dropped += [
-            entry_of(document, after, after.copies[c.artifact.key], call.plane.site.buckets) for c in gone
-        ]
+        copies = [after.copies[copy.artifact.key] for copy in gone]
+        dropped += entries_of(document, after, copies, call.plane.site.buckets)
     return answer(dropped)
 
 
-async def _each(call: Call, listed: Listed, change: Change) -> Response:
+async def _each(call: Call, listed: Listed, change: Change, *, every_revision: bool = True) -> Response:
     room, requests = asyncio.Semaphore(_AT_ONCE), _requests(call, listed)
 
     async def one(target: str, *, is_job: bool) -> Answer:
         async with room:
             try:
                 found = await find_job(call.plane, call.caller, target) if is_job else None
-                if found and change is not Requests.erase:  # a hold reaches every revision
+                if found and every_revision:
                     require_whole(call.caller, found.document)
                 after = await change(requests, *found or (await _document(call, listed, target), None))
             except Denied as denied:

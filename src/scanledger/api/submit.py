@@ -23,7 +23,7 @@ from scanledger.api.common import (
 )
 from scanledger.api.upload import receive, receive_metadata
 from scanledger.ledger.keys import Lost
-from scanledger.ledger.sight import find_job, tenant_for
+from scanledger.ledger.sight import find_job, require_scope, tenant_for
 from scanledger.producers.admission import Admitted, Offer, checked_date
 from scanledger.producers.spool import Spool
 from scanledger.projections.status import status_of
@@ -85,9 +85,7 @@ async def submit(
     """202: the revision is durable. 200: it already was. 409: it was accepted on other terms."""
     offer, limits = _offer(call, document, revision, terms), call.settings.limits
     most = limits.megabytes * 1_000_000
-    async with room_for(
-        call, offer, min(most, int(request.headers.get("content-length", most // 10)))
-    ) as spool:
+    async with room_for(call, offer, min(most, int(request.headers.get("content-length", most)))) as spool:
         metadata = await receive(request, spool, limits)
         return _accepted(await call.admission.admit(offer, spool, metadata, call.caller.principal))
 
@@ -125,6 +123,7 @@ async def reprocess(
     Name the revision to make a retry safe.
     """
     document, old = await find_job(call.plane, call.caller, job)
+    require_scope(call.caller, Scope.RETRIEVE_SOURCE)  # the copy may be kept, and read, on other terms
     revision = again.revision or min(
         LAST_REVISION, 1 + max(other.revision for other in document.jobs.values())
     )
@@ -156,7 +155,7 @@ async def room_for(call: Call, offer: Offer, size: int) -> AsyncIterator[Spool]:
     if (await call.admission.screen(offer)).revision(offer.revision) is None:
         await call.admission.capacity.require(offer.tenant, bulk=offer.bulk)
     with (
-        call.admission.capacity.upload(size),
+        call.admission.capacity.upload(offer.tenant, size),
         closing(Spool(call.plane.site.spool, call.settings.limits)) as spool,
     ):
         yield spool

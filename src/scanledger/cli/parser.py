@@ -1,10 +1,18 @@
 """The command line."""
 
-import pkgutil
 from argparse import ArgumentParser
-from importlib import import_module
 
-from scanledger.cli import arguments
+from scanledger.cli.arguments import (
+    access,
+    audit,
+    contract,
+    custody,
+    documents,
+    ingest,
+    monitoring,
+    operation,
+    search,
+)
 
 
 def build_parser() -> ArgumentParser:
@@ -14,7 +22,6 @@ def build_parser() -> ArgumentParser:
         epilog="Exit status: 0 done; 1 refused, or not done for every item; 2 could not run.",
     )
     commands = parser.add_subparsers(metavar="COMMAND", required=True)
-    for area in pkgutil.iter_modules(arguments.__path__):
-        if area.name != "common":
-            import_module(f"{arguments.__name__}.{area.name}").add(commands)
+    for area in (ingest, documents, search, custody, audit, access, contract, operation, monitoring):
+        area.add(commands)
     return parser

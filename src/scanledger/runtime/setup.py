@@ -1,7 +1,6 @@
 """Makes a plane's topics, buckets, keys and read models, and logs its settings. Safe to repeat."""
 
 import asyncio
-import importlib.util
 import logging
 import threading
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
@@ -19,6 +18,7 @@ from scanledger.ledger.store import Store
 from scanledger.log.admin import Admin, plane_topics, tenant_topics
 from scanledger.projections.rebuild import follow, rebuild
 from scanledger.projections.session import as_leader
+from scanledger.runtime import index, seal
 from scanledger.runtime.tools import check_languages
 from scanledger.schemas.control import Definable, Defined, Revoked
 from scanledger.schemas.scopes import Scope
@@ -53,9 +53,8 @@ async def set_up(home: Home) -> None:
             await access.put_tenant(plane, home.settings.default_tenant, None, _PRINCIPAL)
             await _grant(plane, OPERATOR, list(Scope), home.token_file)
             await _grant(plane, SCRAPER, [], home.path / "metrics.token")
-            for role in ("seal", "index"):
-                if importlib.util.find_spec(f"scanledger.runtime.{role}"):
-                    await importlib.import_module(f"scanledger.runtime.{role}").set_up(home, plane)
+            await seal.set_up(home, plane)
+            await index.set_up(home, plane)
 
 
 async def check_plane(plane: Plane) -> None:

@@ -1,7 +1,6 @@
 """A worker process: any mix of the Faust agents and the parts that follow the log."""
 
 import asyncio
-import importlib.util
 import logging
 import signal
 import threading
@@ -9,6 +8,7 @@ from collections.abc import Awaitable, Callable, Collection
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AsyncExitStack, closing, suppress
 from datetime import timedelta
+from pkgutil import resolve_name
 from typing import Any
 
 from scanledger.home import Home
@@ -56,10 +56,10 @@ async def work(home: Home, stages: Collection[str], health_port: int | None = No
         tasks += await _start_agents(
             home, plane, [Stage(stage) for stage in stages if stage in list(Stage)], running
         )
-        for role in set(stages).intersection(_OWN_MODULES):
-            if importlib.util.find_spec(f"scanledger.runtime.{role}"):
-                run = importlib.import_module(f"scanledger.runtime.{role}").run
-                tasks.append(asyncio.create_task(run(home, plane, stop)))
+        for role in set(stages).intersection(
+            _OWN_MODULES
+        ):  # imported on demand, as a worker runs few of them
+            tasks.append(asyncio.create_task(resolve_name(f"{__package__}.{role}:run")(home, plane, stop)))
         for number in (signal.SIGTERM, signal.SIGINT):
             loop.add_signal_handler(number, signalled.set)
         log.info("Working on %s", ", ".join(stages))
@@ -123,10 +123,12 @@ async def _sweep(home: Home, plane: Plane) -> None:
     custody = home.settings.custody
     await asyncio.sleep(custody.orphan_seconds)
     while True:
+        pause = custody.orphan_seconds
         with suppress(Outage):
             faults = await Checker(plane, timedelta(seconds=custody.overdue_seconds), rehash=False).faults()
             age = timedelta(seconds=custody.orphan_seconds)
             for fault in await remove_orphans(plane, faults, age, process_principal("sweep")):
                 if not fault.repaired:
                     log.error("The ledger and the store disagree: %s is %s", fault.key, fault.fault)
-        await asyncio.sleep(_SWEEP_EVERY * custody.orphan_seconds)
+            pause *= _SWEEP_EVERY
+        await asyncio.sleep(pause)
