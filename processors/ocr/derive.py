@@ -22,6 +22,7 @@ def derive(folder: Path, bits: int) -> None:
     for name in (QUICK, CAREFUL):
         model, alphabet = _recogniser(*STRIPS[name], latin=name == QUICK)
         quantise(model, (strip[None, None] for strip in calibration.strips(*STRIPS[name], count=40)), bits)
+        _mask_attention(model)
         ov.save_model(model, folder / f"{name}.xml", compress_to_fp16=False)
         (folder / f"{name}.json").write_text(json.dumps(alphabet))
 
@@ -62,6 +63,16 @@ def _recogniser(height: int, width: int, latin: bool) -> tuple[Any, list[str]]:
     window = [height // 16, 2]
     pool.output(0).replace(ops.avg_pool(pool.input_value(0), window, [0, 0], [0, 0], window, True).output(0))
     return _grey(model, [1, 1, height, width]), alphabet
+
+
+def _mask_attention(model: Any) -> None:
+    """Adds an input that is added to the attention which each frame pays to each other."""
+    frames = model.output().shape[1]
+    mask = ops.parameter([1, 1, frames, frames], np.float32)
+    for attention in _nodes(model, "ScaledDotProductAttention"):
+        attention.set_argument(3, mask.output(0))
+    model.add_parameters([mask])
+    model.validate_nodes_and_infer_types()
 
 
 def _keep_outputs(model: Any, kept: list[int], classes: int) -> None:

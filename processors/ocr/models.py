@@ -9,7 +9,7 @@ from pathlib import Path
 
 from scanledger.processors.ocr.cpu import weight_bits
 
-RECIPE = 3
+RECIPE = 4
 """Raise it with any change to what `derive` writes."""
 DETECTOR, QUICK, CAREFUL = "detector", "quick", "careful"
 STRIPS = {QUICK: (32, 1024), CAREFUL: (48, 512)}

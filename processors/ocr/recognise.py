@@ -56,8 +56,15 @@ class Recogniser:
                 strip[:, at * _FRAME : (at + end - start) * _FRAME] = ribbons[line][
                     :, start * _FRAME : end * _FRAME
                 ]
-            odds = self._request.infer(strip[None, None], share_outputs=True)[0][0]
+            odds = self._request.infer([strip[None, None], self._apart(pieces)], share_outputs=True)[0][0]
             yield from ((piece, odds[piece.at : piece.at + piece.end - piece.start]) for piece in pieces)
+
+    def _apart(self, pieces: Sequence[_Piece]) -> np.ndarray:
+        """Lets a line attend to itself alone. Beside a script that is passed over, it would lose letters."""
+        mask = np.full((self._width // _FRAME,) * 2, -1e4, np.float32)
+        for _, start, end, at in pieces:
+            mask[at : at + end - start, at : at + end - start] = 0
+        return mask[None, None]
 
     def _pack(self, lengths: Sequence[int]) -> Iterator[list[_Piece]]:
         frames = self._width // _FRAME

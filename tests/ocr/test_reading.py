@@ -196,6 +196,13 @@ def test_another_script_is_unread_and_gives_no_latin_words(read, lines):
     assert all(corners(quad)[:, 1].min() > 190 for quad in reading.unread)
 
 
+@pytest.mark.parametrize("before", range(4))
+def test_a_line_loses_no_letters_to_the_script_below_it(read, before):
+    sheet = Sheet().write([*prose(before, 3), "Photographs were taken before unloading.", "at the dock."])
+    latin = list(sheet.words)
+    assert words(read(sheet.write(RUSSIAN * 2, y=400).pixels)) == latin
+
+
 def test_chinese_is_read_only_when_the_profile_has_it(read):
     english = read(chinese())
     assert (words(english), len(english.unread)) == ([], 2)
