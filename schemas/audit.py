@@ -97,6 +97,8 @@ class Verification(Value, frozen=True):
     limited_to: str | None = None
     artifacts: int = 0
     """Sources and PDFs that have the digests on the log."""
+    unchecked: int = 0
+    """Texts and evidence, of whose clear bytes the log has no digest."""
 
 
 class ReportRow(Value, frozen=True):
@@ -143,5 +145,7 @@ class Reconciliation(Value, frozen=True):
     """Jobs that lack some other object."""
     due_for_deletion: tuple[str, ...]
     """Jobs that lose objects as soon as the plane opens, unless they are held."""
+    pending_erasures: tuple[str, ...]
+    """Jobs whose erasure was asked for. A hold that was lost with the log may have kept them."""
     principals: tuple[str, ...]
     """Whose tokens are good, though they may have been revoked since."""

@@ -1,8 +1,9 @@
 """The files of an export."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import IO, Any
 
@@ -21,6 +22,9 @@ MANIFEST = "manifest.json"
 CHECKPOINT_COPY = "checkpoint.txt"
 CHECKPOINTS = "checkpoints.avro"
 ARTIFACTS = "artifacts"
+ARTIFACT_FILES = {"source": "source", "pdf": "pdf.pdf", "text": "text.txt", "evidence": "evidence.json"}
+_SCHEMAS = "scanledger.schemas"
+_FILE_BROWSERS = {".DS_Store", "Thumbs.db", "desktop.ini"}
 
 
 def _schema(name: str, **fields: object) -> dict[str, Any]:
@@ -45,9 +49,35 @@ def leaves_file(partition: int) -> str:
 def writer(file: IO[bytes], schema: dict[str, Any]) -> Writer:
     if schema is not ENTRY:
         return Writer(file, schema)
-    # With these in its header, a file can be read without Scanledger.
-    inner = {"scanledger.schemas": json.dumps([*codec.versions(Event), *codec.versions(ControlEvent)])}
-    return Writer(file, schema, "deflate", 256 * 1024, inner, compression_level=1)
+    return Writer(file, schema, "deflate", 256 * 1024, records_header(), compression_level=1)
+
+
+def records_header() -> dict[str, str]:
+    """With this, a file can be read without Scanledger."""
+    return {_SCHEMAS: json.dumps([*codec.versions(Event), *codec.versions(ControlEvent)])}
+
+
+def _meanings(header: dict[str, str]) -> list[Any]:
+    """Its schemas without their comments, which a later release may word otherwise."""
+    found = json.loads(header[_SCHEMAS], object_hook=lambda part: {k: part[k] for k in part if k != "doc"})
+    return list(found)
+
+
+@cache
+def _known() -> dict[bytes, Any]:
+    return {codec.header_of(schema): schema for schema in _meanings(records_header())}
+
+
+def _described(reader: Any) -> Iterator[Any]:
+    """An outsider reads the records by the header, which is not signed, so it must be the true one."""
+    listed = _meanings(reader.metadata)
+    left_out = tuple(mark for mark, schema in _known().items() if schema not in listed)
+    if any(schema not in _known().values() for schema in listed):
+        raise Unproven(f"its {_SCHEMAS} has an unknown schema")
+    for row in reader:
+        if left_out and row["record"].startswith(left_out):
+            raise Unproven(f"its {_SCHEMAS} lacks the schema of a record")
+        yield row
 
 
 @dataclass(frozen=True)
@@ -68,15 +98,21 @@ class Folder:
         return [str(row.get("note")) for row in self._rows(CHECKPOINTS, dict)]
 
     def entries(self, partition: int) -> Iterator[Entry]:
-        return self._rows(records_file(partition), Entry)
+        return self._rows(records_file(partition), Entry, _described)
 
     def leaves(self, partition: int) -> Iterator[bytes]:
         return (row.get("hash") for row in self._rows(leaves_file(partition), dict))
 
-    def _rows(self, name: str, kind: type) -> Iterator[Any]:
+    def files(self) -> set[str]:
+        found = (path for path in self.path.rglob("*") if path.is_symlink() or not path.is_dir())
+        return {path.relative_to(self.path).as_posix() for path in found if path.name not in _FILE_BROWSERS}
+
+    def _rows(self, name: str, kind: type, rows: Callable[[Any], Iterator[Any]] = iter) -> Iterator[Any]:
         try:
             with (self.path / name).open("rb") as file:
-                for row in fastavro.reader(file):
+                for row in rows(fastavro.reader(file)):
                     yield msgspec.convert(row, kind)
+        except Unproven as error:
+            raise Unproven(f"{name} cannot be trusted: {error}.") from None
         except Exception as error:  # fastavro raises whatever the bad bytes lead it into
             raise Unproven(f"{name} cannot be read ({type(error).__name__}).") from None

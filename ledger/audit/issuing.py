@@ -1,6 +1,7 @@
 """Makes receipts and proofs of growth on a live plane."""
 
 from scanledger.ledger.audit.prover import Prover
+from scanledger.ledger.audit.receipts import fold_alone
 from scanledger.ledger.audit.seals import Seal, seal_covering, unsealed
 from scanledger.ledger.plane import Site
 from scanledger.projections.audit import entries_of_document
@@ -9,7 +10,6 @@ from scanledger.schemas import codec
 from scanledger.schemas.audit import Entry, Growth, Receipt
 from scanledger.schemas.denial import Denied
 from scanledger.schemas.events import Event, Retrieved
-from scanledger.schemas.fold.documents import fold
 from scanledger.schemas.fold.state import Document, Job
 from scanledger.schemas.fold.verdicts import Verdict
 from scanledger.schemas.identity import partition_of
@@ -36,7 +36,10 @@ def _up_to_promotion(job: Job, entries: list[Entry]) -> list[Entry]:
     for entry in entries:
         event = codec.decode(entry.record, Event)
         if event.job == job.id and entry.verdict == Verdict.APPLIED and not isinstance(event.fact, Retrieved):
-            document, _ = fold(document, event)
+            after, verdict = fold_alone(document, event)
+            if verdict is not Verdict.APPLIED:  # it rests on a record that is not the job's own
+                continue
+            document = after
             story.append(entry)
             if document.jobs[job.id].promoted:
                 return story

@@ -1,15 +1,24 @@
 """Small proofs that can be checked offline: that a PDF came from a source, and that a log only grew."""
 
+from msgspec.structs import replace
+
 from scanledger.ledger.audit.checkpoints import Checkpoint, leaf_of, name_of, open_signed
 from scanledger.ledger.audit.merkle import is_included
 from scanledger.ledger.audit.notes import PublicKey, Unproven
 from scanledger.schemas.audit import Growth, Provenance, Receipt
 from scanledger.schemas.codec import Undecodable
-from scanledger.schemas.events import Event
+from scanledger.schemas.events import Accepted, Event
 from scanledger.schemas.fold.documents import fold
 from scanledger.schemas.fold.records import read_record
 from scanledger.schemas.fold.state import Act, Document
 from scanledger.schemas.fold.verdicts import Verdict
+
+
+def fold_alone(document: Document, event: Event) -> tuple[Document, Verdict]:
+    """Folds a job without its document's other revisions. The sealed verdict vouches for those."""
+    if isinstance(event.fact, Accepted):
+        event = replace(event, fact=replace(event.fact, reprocessed_from=None))
+    return fold(document, event)
 
 
 def check_receipt(receipt: Receipt, key: PublicKey) -> Provenance:
@@ -17,7 +26,7 @@ def check_receipt(receipt: Receipt, key: PublicKey) -> Provenance:
     checkpoint, _ = open_signed(receipt, key)
     document = Document()
     for event in _sealed_events(receipt, checkpoint):
-        document, verdict = fold(document, event)
+        document, verdict = fold_alone(document, event)
         if event.job != receipt.job or verdict is not Verdict.APPLIED:
             raise Unproven("The receipt's records are not the story of its job.")
         job = document.jobs[receipt.job]

@@ -28,6 +28,7 @@ async def reconcile(plane: Plane, principal: str, *, confirm: bool) -> Reconcili
     erased = _jobs([fault for fault in faults if fault.kind is Kind.DATA_KEY], "missing")
     uploads = sorted({upload for fault in faults if (upload := _upload_of(fault))})
     strays = [stray for upload in uploads if (stray := await _stray(plane, upload))]
+    pending = await _pending_erasures(plane) - erased
     if confirm:
         await _record(plane, principal, erased, [stray.upload for stray in strays])
         await plane.journal.govern(Reconciled(control.restored.origin), principal, "reconciled")
@@ -37,8 +38,18 @@ async def reconcile(plane: Plane, principal: str, *, confirm: bool) -> Reconcili
         tuple(strays),
         tuple(sorted(_jobs(faults, "missing") - erased)),
         tuple(sorted(_jobs(faults, "overdue") - erased)),
+        tuple(sorted(pending)),
         tuple(sorted(grant.principal for grant in control.grants.values())),
     )
+
+
+async def _pending_erasures(plane: Plane) -> set[str]:
+    return {
+        job.id
+        async for _, document in plane.reads.documents()
+        for job in document.jobs.values()
+        if job.erasure and job.state not in GONE
+    }
 
 
 def _jobs(faults: list[Fault], wanted: str) -> set[str]:

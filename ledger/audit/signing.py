@@ -1,4 +1,4 @@
-"""The file of the signing key. It lies beside the master key, with the first public key next to it."""
+"""The file of the signing key. It lies beside the master key, with its public key next to it."""
 
 import secrets
 from pathlib import Path
@@ -44,10 +44,11 @@ class KeyFiles:
             ) from None
 
     def rotate(self) -> PublicKey:
-        """The old key signs the new one's name, and is then gone."""
+        """The old key signs the new one's name, and is then gone. This home no longer trusts it."""
         with files.locked(self.lock):
             old = self.read()
             new = SigningKey(old.name, secrets.token_bytes(32))
             handovers = (*old.handovers, hand_over(old.signer, new.signer))
             files.write(self.private, msgspec.json.encode(SigningKey(new.name, new.seed, handovers)))
+            files.write(self.public, f"{new.signer.public}\n".encode())
             return new.signer.public

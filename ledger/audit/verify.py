@@ -11,6 +11,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
+from scanledger.ledger.audit import folder as names
 from scanledger.ledger.audit.checkpoints import Checkpoint, leaf_of, name_of, open_signed
 from scanledger.ledger.audit.comparing import first_miss, pinpoint
 from scanledger.ledger.audit.folder import ARTIFACTS, Folder, leaves_file
@@ -99,12 +102,20 @@ class _Partition:
         return self.misjudged
 
 
-def verify(path: Path, key: PublicKey, earlier: Sequence[str] = ()) -> Verification:
-    """`earlier` are checkpoints that the caller kept."""
+def verify(
+    path: Path,
+    key: PublicKey,
+    earlier: Sequence[str] = (),
+    *,
+    tenant: str | None = None,
+    document: str | None = None,
+) -> Verification:
+    """`earlier` are checkpoints that the caller kept. `tenant` and `document` are the limit it expects."""
     folder = Folder(path)
     try:
         manifest = folder.manifest()
         checkpoint, keys = open_signed(manifest, key)
+        _require_expected(manifest, tenant, document)
         if manifest.tenant and earlier:
             raise SetupError(
                 "--since needs a whole export. Use `audit checkpoint --since` beside a limited one."
@@ -120,8 +131,32 @@ def verify(path: Path, key: PublicKey, earlier: Sequence[str] = ()) -> Verificat
         breaches.append(
             Breach("removed", f"{manifest.records} records were exported, and {records} are here.")
         )
-    matched, unmatched = (0, []) if breaches else _artifacts(path, results)
-    return verification(checkpoint, [*breaches, *unmatched], records, _limit_of(manifest), matched)
+    files = folder.files() - _trail_files(manifest, checkpoint)
+    # After a breach the fold has stopped, and knows too few jobs to judge their files.
+    digests = {} if breaches or not manifest.tenant else _digests(results)
+    if breaches and manifest.tenant:
+        files = {name for name in files if not name.startswith(f"{ARTIFACTS}/")}
+    extra = [
+        Breach("inserted", f"{name} is no part of this export.") for name in sorted(files - digests.keys())
+    ]
+    matched, unmatched = _artifacts(path, {name: digests[name] for name in files & digests.keys()})
+    result = verification(checkpoint, [*breaches, *extra, *unmatched], records, _limit_of(manifest), matched)
+    return replace(result, unchecked=len(files & digests.keys()) - matched - len(unmatched))
+
+
+def _require_expected(manifest: Manifest, tenant: str | None, document: str | None) -> None:
+    """The limit is not signed, and under one, records can be left out unnoticed."""
+    named = tenant or (manifest.tenant if document else None)
+    if manifest.tenant and (manifest.tenant, manifest.document) != (named, document):
+        raise Unproven(
+            f"The export is limited to {_limit_of(manifest)}, so it may leave records out. "
+            "If that is what you asked for, say so with --tenant and --document."
+        )
+
+
+def _trail_files(manifest: Manifest, checkpoint: Checkpoint) -> set[str]:
+    witnesses = () if manifest.tenant else (names.CHECKPOINTS, *map(leaves_file, checkpoint.heads))
+    return {names.MANIFEST, names.CHECKPOINT_COPY, *map(names.records_file, checkpoint.heads), *witnesses}
 
 
 def opened(notes: Sequence[str], keys: Sequence[PublicKey], last: Checkpoint) -> list[Checkpoint]:
@@ -147,15 +182,24 @@ def _each(partitions: list[_Partition]) -> list[_Result]:
         return list(pool.map(_Partition.verify, partitions))
 
 
-def _artifacts(path: Path, results: list[_Result]) -> tuple[int, list[Breach]]:
-    digests = {job: kinds for result in results for job, kinds in result.digests.items()}
-    found = sorted(file for file in (path / ARTIFACTS).glob("*/*") if file.stem in ("source", "pdf"))
+def _digests(results: list[_Result]) -> dict[str, str | None]:
+    """For each file that the log allows. None: it cannot be checked. Empty: the job has no such file."""
+    return {
+        f"{ARTIFACTS}/{job}/{name}": (kinds[kind] or "") if kind in kinds else None
+        for result in results
+        for job, kinds in result.digests.items()
+        for kind, name in names.ARTIFACT_FILES.items()
+    }
+
+
+def _artifacts(path: Path, digests: dict[str, str | None]) -> tuple[int, list[Breach]]:
+    checked = sorted(name for name, digest in digests.items() if digest is not None)
     wrong = [
-        Breach("artifact", f"{file.relative_to(path)} does not have the digest that is on the log.")
-        for file in found
-        if sha256_of(file) != digests.get(file.parent.name, {}).get(file.stem)
+        Breach("artifact", f"{name} does not have the digest that is on the log.")
+        for name in checked
+        if sha256_of(path / name) != digests[name]
     ]
-    return len(found) - len(wrong), wrong
+    return len(checked) - len(wrong), wrong
 
 
 def sha256_of(path: Path) -> str:

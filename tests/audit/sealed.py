@@ -49,10 +49,10 @@ def checkpoint(log, key, most=None):
     return key.sign(Checkpoint("scanledger/local/1", TIME, None, heads).text)
 
 
-def write(path, schema, rows):
+def write(path, schema, rows, header=None):
     path.parent.mkdir(exist_ok=True, parents=True)
     with path.open("wb") as file:
-        fastavro.writer(file, schema, rows)
+        fastavro.writer(file, schema, rows, metadata=header or folder.records_header())
 
 
 def write_records(path, partition, entries, *, renumber=True):

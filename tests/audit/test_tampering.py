@@ -6,11 +6,12 @@ from itertools import pairwise
 
 import pytest
 from audit import sealed
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
-from scanledger.ledger.audit import replayer
+from scanledger.ledger.audit import folder, replayer
 from scanledger.ledger.audit import verify as verifying
 from scanledger.ledger.audit.notes import PublicKey, hand_over
+from scanledger.ledger.audit.signing import KeyFiles
 from scanledger.ledger.audit.verify import verify
 from scanledger.schemas import codec
 from scanledger.schemas.events import Event
@@ -105,6 +106,49 @@ def test_a_kept_checkpoint_catches_a_log_that_was_shortened_and_signed_again(tmp
     export = sealed.export(tmp_path, LOG | {1: GOOD[:AT]}, KEY)
     assert not breaches(export)
     assert breaches(export, earlier=[sealed.checkpoint(LOG, KEY)]) == [("shortened", "1", AT)]
+
+
+def test_an_export_passes_as_limited_only_for_whoever_expects_that_limit(export):
+    manifest = export / "manifest.json"
+    manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"tenant": "acme", "records": 0}))
+    for partition in LOG:
+        sealed.write_records(export, partition, [])
+        (export / folder.leaves_file(partition)).unlink()
+    (export / folder.CHECKPOINTS).unlink()
+    assert breaches(export) == [("unproven", None, None)]
+    assert not verify(export, KEY.public, tenant="other").ok
+    assert not verify(export, KEY.public, tenant="acme", document="claim").ok
+    assert verify(export, KEY.public, tenant="acme").ok
+
+
+@pytest.mark.parametrize("name", ["records/7.avro", f"artifacts/{'a' * 64}/text.txt", "notes.txt"])
+def test_a_file_that_is_no_part_of_the_export_is_named(export, name):
+    (export / ".DS_Store").touch()
+    (export / name).parent.mkdir(parents=True, exist_ok=True)
+    (export / name).write_text("forged")
+    (breach,) = verify(export, KEY.public).breaches
+    assert breach.kind == "inserted" and name in breach.detail
+
+
+def test_the_header_that_outsiders_read_the_records_by_must_be_true(export):
+    ((key, true),) = folder.records_header().items()
+    for header, found in (
+        ("[]", [("unreadable", "1", 0)]),
+        (true.replace('"principal"', '"bystander"'), [("unreadable", "1", 0)]),
+        (true.replace('"doc": "', '"doc": "Reworded. '), []),
+    ):
+        sealed.write(export / folder.records_file(1), folder.ENTRY, map(asdict, GOOD), {key: header})
+        assert breaches(export) == found
+
+
+def test_a_home_stops_trusting_the_key_that_it_retired(tmp_path):
+    files = KeyFiles(tmp_path / "master.key")
+    files.create("local")
+    retired = files.read().signer
+    files.rotate()
+    trusted, key = PublicKey.parse(files.public.read_text()), files.read()
+    assert not verify(sealed.export(tmp_path / "forged", LOG, retired), trusted).ok
+    assert verify(sealed.export(tmp_path / "true", LOG, key.signer, key.handovers), trusted).ok
 
 
 def test_another_key_proves_nothing(export):

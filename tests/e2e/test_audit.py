@@ -30,6 +30,7 @@ from scanledger.schemas import codec, events
 from scanledger.schemas.audit import Receipt
 from scanledger.schemas.denial import Denied
 from scanledger.schemas.events import Event
+from scanledger.schemas.views import Status
 
 
 @pytest.fixture(scope="module")
@@ -106,7 +107,7 @@ def test_a_tenants_auditor_gets_only_what_the_grant_covers(plane, case, tmp_path
         ("profile", narrow, {}, {"00123"}),
     ):
         export = exported(http, tmp_path / name, **query)
-        assert verify(export, case.key).ok
+        assert verify(export, case.key, tenant=case.tenant, **query).ok
         assert {(e.tenant, e.document) for e in shown(export)} == {(case.tenant, d) for d in documents}
         assert not list(Folder(export).entries(-1))
     for http, path, status in (
@@ -130,7 +131,9 @@ def test_tampering_shows_in_a_limited_export(case, tmp_path):
         ("moved", good[1].ordinal, [good[0], good[2], good[1], *good[3:]]),
     ):
         write_records(tmp_path, partition, entries, renumber=False)
-        assert [(b.kind, b.ordinal) for b in verify(tmp_path, case.key).breaches] == [(kind, ordinal)]
+        assert [(b.kind, b.ordinal) for b in verify(tmp_path, case.key, document="claim-1").breaches] == [
+            (kind, ordinal)
+        ]
 
 
 def test_an_export_for_a_dispute_has_the_files_and_shows_their_reads(plane, case, tmp_path):
@@ -138,8 +141,10 @@ def test_an_export_for_a_dispute_has_the_files_and_shows_their_reads(plane, case
     assert plane.json("audit", "export", tmp_path, *limit)["artifacts"] == 2
     reads = {e.fact.kind for e in shown(tmp_path) if isinstance(e.fact, events.Retrieved)}
     assert reads == {"source", "pdf", "text", "evidence"}
-    (tmp_path / "artifacts" / case.plain.job / "pdf.pdf").write_bytes(case.pdf)
-    assert [breach.kind for breach in verify(tmp_path, case.key).breaches] == ["artifact"]
+    assert plane.json("audit", "verify", tmp_path, *limit[:4])["unchecked"] == 2
+    for name in ("pdf.pdf", "output.pdf"):
+        (tmp_path / "artifacts" / case.plain.job / name).write_bytes(case.pdf)
+    assert [b.kind for b in verify(tmp_path, case.key, document="00123").breaches] == ["inserted", "artifact"]
 
 
 def test_a_receipt_proves_offline_which_pdf_came_from_which_source(plane, case, tmp_path):
@@ -159,6 +164,21 @@ def test_a_receipt_proves_offline_which_pdf_came_from_which_source(plane, case, 
     for change in ({"entries": story}, {"entries": [*story, reworded]}, {"job": case.plain.job}):
         with pytest.raises(Unproven):
             check_receipt(replace(receipt, **change), case.key)
+
+
+def test_reprocessed_merged_and_released_jobs_have_receipts_of_their_own(plane, case, client):
+    first = archived(client)
+    held = client.submit(typed("No claim number here"), "held", profile="claim")
+    again = client.reprocess(first.job, profile="plain")
+    bundle = client.call("POST", "/v1/bundles", Status, body={"pieces": [{"job": first.job}] * 2})
+    assert client.wait(held.job, 120).state == "review"
+    plane.run("review", "release", held.job, "--reason", "seen-on-page")
+    for job in (client.wait(status.job, 120) for status in (again, bundle, held)):
+        receipt = client.call("GET", f"/v1/jobs/{job.job}/receipt", Receipt)
+        proven = check_receipt(receipt, case.key)
+        assert (proven.source_sha256, proven.output_sha256) == (job.source_sha256, job.output_sha256)
+        assert bool(proven.waiver) == (job.job == held.job)
+        assert {codec.decode(entry.record, Event).job for entry in receipt.entries} == {job.job}
 
 
 def test_history_shows_reads_refused_reads_and_ignored_records(case):

@@ -16,7 +16,7 @@ from scanledger.cli.connect import checked, connect, job_id
 from scanledger.cli.output import complain, plain, print_json, remark
 from scanledger.home import Home
 from scanledger.ledger.audit.checkpoints import Checkpoint
-from scanledger.ledger.audit.folder import ARTIFACTS, MANIFEST, Folder
+from scanledger.ledger.audit.folder import ARTIFACT_FILES, ARTIFACTS, MANIFEST, Folder
 from scanledger.ledger.audit.notes import Unproven
 from scanledger.ledger.audit.receipts import check_growth
 from scanledger.ledger.audit.verify import verify
@@ -28,7 +28,6 @@ from scanledger.schemas.identity import DOCUMENT_PATTERN
 from scanledger.schemas.views import DocumentView, JobPage, Status
 from scanledger.services import SetupError
 
-_FILES = {"source": "source", "pdf": "pdf.pdf", "text": "text.txt", "evidence": "evidence.json"}
 _ABSENT = ("no-artifact", "expired", "erased")
 
 
@@ -92,7 +91,8 @@ def export(arguments: Namespace) -> int:
             f"{manifest.unsealed:,} newer records are not sealed, and are left out. See the sealer's log."
         )
     if key:
-        return show(verify(target, key), arguments) or int(bool(refused or manifest.unsealed))
+        verified = verify(target, key, tenant=tenant, document=arguments.document)
+        return show(verified, arguments) or int(bool(refused or manifest.unsealed))
     remark(f"Exported {manifest.records:,} records. Check them with `scanledger audit verify --key`.")
     if arguments.json:
         print_json({"records": manifest.records})
@@ -124,7 +124,7 @@ def _fetch_artifacts(client: Client, tenant: str | None, document: str | None, d
     refused = 0
     for job in (job for job in _jobs(client, tenant, document) if job.state not in GONE):
         files.make_folder(folder := draft / ARTIFACTS / job.job)
-        for kind, name in _FILES.items():
+        for kind, name in ARTIFACT_FILES.items():
             try:
                 client.download(job.job, folder / name, kind)
             except Denied as denied:

@@ -50,6 +50,9 @@ def kept_checkpoint(path: Path) -> str:
 def verify(arguments: Namespace) -> int:
     key, path = trusted_key(arguments.key), arguments.path
     earlier = [kept_checkpoint(file) for file in arguments.since]
+    limit = {"tenant": arguments.tenant, "document": arguments.document}
+    if any(limit.values()) and not (path and path.is_dir()):
+        raise SetupError("--tenant and --document go with the folder of an export.")
     if path and not path.is_dir():
         if earlier:
             raise SetupError("A receipt cannot be held against an earlier checkpoint; leave out --since.")
@@ -57,7 +60,7 @@ def verify(arguments: Namespace) -> int:
     if arguments.source or arguments.pdf:
         raise SetupError("--source and --pdf go with a receipt.")
     if path:
-        return show(exports.verify(path, key, earlier), arguments)
+        return show(exports.verify(path, key, earlier, **limit), arguments)
     from scanledger.cli.operate import operator_home
     from scanledger.ledger.audit.live import verify_live
 
@@ -76,6 +79,7 @@ def show(result: Verification, arguments: Namespace) -> int:
                 "restored from": result.cites,
                 "limited to": result.limited_to,
                 "sources and PDFs": result.artifacts or None,
+                "NOT checked": f"{result.unchecked} files of text and evidence" if result.unchecked else None,
             }
         )
     else:

@@ -27,6 +27,8 @@ def add(commands: Commands) -> None:
     verify = command(audit, "verify", "audit_verify:verify", "check an export, a receipt or the live system")
     verify.add_argument("path", metavar="DIR", type=Path, nargs="?", help="an export, or a receipt's file")
     _key_option(verify)
+    verify.add_argument("--tenant", metavar="T", help="expect an export that is limited to this tenant")
+    verify.add_argument("--document", metavar="ID", help="expect one that is limited to this document")
     verify.add_argument(
         "--since", metavar="FILE", type=Path, action="append", default=[], help="a checkpoint that you kept"
     )
