@@ -1,12 +1,15 @@
 """What auditors ask for: checkpoints, proofs, exports, past states and reports."""
 
 import asyncio
-from collections.abc import AsyncIterator
+import threading
+from collections import Counter
+from collections.abc import AsyncIterator, Callable
+from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
-from typing import Annotated, Literal
+from typing import Annotated, Literal, TypeVar
 
 import msgspec
-from fastapi import APIRouter, Query, Response
+from fastapi import APIRouter, Depends, Query, Response
 from fastapi.responses import PlainTextResponse, StreamingResponse
 from pydantic import AfterValidator, Field
 
@@ -32,6 +35,13 @@ Time = Annotated[
     Field(description="ISO 8601. Without a zone, UTC."),
 ]
 _FIRST_SEAL = 5
+_MOST_THREADS = 4
+_EXPORTS_PER_TENANT = 2
+
+T = TypeVar("T")
+_threads = ThreadPoolExecutor(_MOST_THREADS, "audit")
+_free_threads = threading.BoundedSemaphore(_MOST_THREADS)
+_exports = Counter[str | None]()
 
 
 class Moment(Strict):
@@ -54,25 +64,50 @@ class Period(ForTenant):
     format: Literal["json", "csv"] = "json"
 
 
+def _busy(what: str) -> Denied:
+    return Denied(429, "audit-busy", f"Too many {what} are under way.", retry_after=1)
+
+
+async def _apart(work: Callable[..., T], *arguments: object) -> T:
+    """On threads of its own: waiting for a seal takes seconds, and must not hold up an upload."""
+    if not _free_threads.acquire(blocking=False):
+        raise _busy("audit requests")
+    running = _threads.submit(work, *arguments)
+    running.add_done_callback(lambda _: _free_threads.release())
+    return await asyncio.wrap_future(running)
+
+
+async def _exporter(call: Auditor) -> AsyncIterator[Call]:
+    """An export holds a connection to PostgreSQL until its last byte is sent."""
+    tenant = call.caller.tenant
+    if _exports[tenant] >= _EXPORTS_PER_TENANT:
+        raise _busy("exports")
+    _exports[tenant] += 1
+    try:
+        yield call
+    finally:
+        _exports[tenant] -= 1
+
+
 @router.get("/v1/audit/checkpoint", response_class=PlainTextResponse)
 async def checkpoint(call: Anyone) -> Response:
     """The newest, as a signed note. Keep it: no log that lacks what it covers will verify against it."""
-    seal = await asyncio.to_thread(seal_covering, call.plane.site, {}, _FIRST_SEAL)
+    seal = await _apart(seal_covering, call.plane.site, {}, _FIRST_SEAL)
     return PlainTextResponse(seal.checkpoint)
 
 
 @router.get("/v1/audit/consistency", responses=answers(Growth))
 async def consistency(query: Annotated[Sizes, Query()], call: Anyone) -> Response:
     """The newest checkpoint, with proof that each tree only grew from the given size."""
-    seal = await asyncio.to_thread(seal_covering, call.plane.site, {}, _FIRST_SEAL)
-    return answer(await asyncio.to_thread(growth_since, call.plane.site, seal, query.size))
+    seal = await _apart(seal_covering, call.plane.site, {}, _FIRST_SEAL)
+    return answer(await _apart(growth_since, call.plane.site, seal, query.size))
 
 
 @router.get("/v1/jobs/{job}/receipt", responses=answers(Receipt))
 async def receipt(job: JobPath, call: Annotated[Call, needs(Scope.AUDIT, Scope.OBSERVE)]) -> Response:
     """Offline proof that the job's PDF came from its source, by whom and when."""
     found = await find_job(call.plane, call.caller, job)
-    return answer(await asyncio.to_thread(receipt_for, call.plane.site, found.job))
+    return answer(await _apart(receipt_for, call.plane.site, found.job))
 
 
 @router.get("/v1/jobs/{job}/at", responses=answers(Status))
@@ -90,10 +125,10 @@ async def past_status(
 @router.get(
     "/v1/audit/export", response_class=Response, responses={200: {"content": {"application/zip": {}}}}
 )
-async def exported(query: Annotated[Extent, Query()], call: Auditor) -> Response:
+async def exported(query: Annotated[Extent, Query()], call: Annotated[Call, Depends(_exporter)]) -> Response:
     """A tenant's token gets that tenant's records only."""
     chunks = export(call.plane.site, await _limit(call, query))
-    await asyncio.to_thread(next, chunks)
+    await _apart(next, chunks)
     return StreamingResponse(chunks, media_type="application/zip")
 
 
