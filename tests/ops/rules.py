@@ -1,3 +1,4 @@
+import os
 import re
 import shutil
 import subprocess
@@ -22,6 +23,7 @@ def selectors():
 
 def promtool(*arguments):
     if not shutil.which("promtool"):
-        pytest.skip("promtool is not on the PATH; Debian's package `prometheus` has it")
+        give_up = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
+        give_up("promtool is not on the PATH; Debian's package `prometheus` has it")
     done = subprocess.run(["promtool", *arguments], capture_output=True, text=True, timeout=120)
     assert done.returncode == 0, done.stdout + done.stderr
