@@ -11,7 +11,9 @@ from scanledger.ledger.oidc import Issuer
 from scanledger.ledger.plane import Plane
 from scanledger.ledger.sight import sees
 from scanledger.log.admin import Admin, tenant_topics
+from scanledger.schemas import codec
 from scanledger.schemas.control import (
+    ControlEvent,
     Definable,
     Granted,
     Revoked,
@@ -74,13 +76,25 @@ async def issue(plane: Plane, wanted: Granted, by: Granted) -> credentials.Crede
 
 
 async def revoke(plane: Plane, principal: str, by: Granted) -> list[str]:
-    """The grant ends last, so it stays listed, to be revoked again, while any of its users may be left."""
-    found = (await plane.reads.control()).grant_of(principal)
-    if found is None or not oversees(by, found):
+    """The token ends first. The log names the users of every grant, so a repeat finds any that are left."""
+    live = (await plane.reads.control()).grant_of(principal)
+    grants = [grant for grant in await _grants_ever(plane, principal) if oversees(by, grant)]
+    if not grants:
         raise not_found("principal")
-    by_hand = await asyncio.to_thread(credentials.withdraw, plane.site, found)
-    await plane.journal.govern(Revoked(principal), by.principal, "requested")
-    return by_hand
+    if live and oversees(by, live):
+        await plane.journal.govern(Revoked(principal), by.principal, "requested")
+    try:
+        left = [await asyncio.to_thread(credentials.withdraw, plane.site, grant) for grant in grants]
+    except Outage as outage:
+        raise Outage(f"The token is revoked, but its Kafka or S3 user may be left. {outage}") from None
+    return list(dict.fromkeys(step for steps in left for step in steps))
+
+
+async def _grants_ever(plane: Plane, principal: str) -> list[Granted]:
+    """The newest first."""
+    rows = await plane.reads.rows("control_records_naming", name=principal.encode())
+    facts = (codec.decode(record, ControlEvent).fact for (record,) in reversed(rows))
+    return [fact for fact in facts if isinstance(fact, Granted) and fact.principal == principal]
 
 
 def oversees(admin: Granted, other: Granted) -> bool:
@@ -113,7 +127,7 @@ def _check(control: Control, wanted: Granted, by: Granted) -> None:
         raise Denied(403, "forbidden", f"Limit the grant to this token's profiles: {', '.join(by.profiles)}.")
     if unknown := sorted(set(wanted.profiles) - set(control.names(Definable.PROFILE))):
         raise Denied(422, "unknown-profile", f"There is no profile {unknown[0]}.", field="profiles")
-    if wanted.tenant not in control.tenants:
+    if wanted.tenant and wanted.tenant not in control.tenants:
         raise not_found("tenant")
     if control.grant_of(wanted.principal):
         raise _taken()

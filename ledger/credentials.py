@@ -11,7 +11,7 @@ from scanledger.ledger.store_users import StoreUsers, inbox_policy
 from scanledger.log.acl import KafkaUsers, Rule
 from scanledger.schemas.control import Granted
 from scanledger.schemas.scopes import Scope
-from scanledger.services import S3, Kafka, Unmanaged
+from scanledger.services import S3, Kafka, Outage, Unmanaged
 
 _SCOPES = {"kafka": {Scope.SUBMIT, Scope.OBSERVE, Scope.RETRIEVE}, "s3": {Scope.SUBMIT}}
 
@@ -25,8 +25,8 @@ class Credentials:
 
 
 def usable_services(grant: Granted) -> tuple[str, ...]:
-    """None for a grant that is limited to some profiles: a topic or an inbox is the whole tenant's."""
-    if grant.profiles:
+    """None unless the grant is for all of one tenant, as a topic or an inbox is."""
+    if grant.profiles or not grant.tenant:
         return ()
     return tuple(service for service, scopes in _SCOPES.items() if scopes.intersection(grant.scopes))
 
@@ -51,8 +51,8 @@ def make(site: Site, grant: Granted) -> Credentials:
 
 
 def withdraw(site: Site, grant: Granted) -> list[str]:
-    """Safe to repeat. Returns what is left for the operator to do."""
-    by_hand = []
+    """Safe to repeat. Returns what is left for the operator. One service's outage spares no other's user."""
+    by_hand, outages = [], []
     for service in grant.direct:
         try:
             _users(site, service).remove(user_name(site, grant))
@@ -61,6 +61,10 @@ def withdraw(site: Site, grant: Granted) -> list[str]:
                 f"No {service.title()} user was removed: {why}. "
                 f"If you made one for {grant.principal}, remove it and its permissions."
             )
+        except Outage as outage:
+            outages.append(outage)
+    if outages:
+        raise outages[0]
     return by_hand
 
 

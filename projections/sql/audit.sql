@@ -39,3 +39,10 @@ INSERT INTO subtrees VALUES (%(partition)s, %(start)s, %(width)s, %(hash)s) ON C
 
 -- name: hold_still
 SET TRANSACTION ISOLATION LEVEL REPEATABLE READ;
+
+-- name: records_before
+SELECT record FROM history WHERE stream = ANY (%(streams)s) AND ordinal < %(end)s ORDER BY ordinal;
+
+-- name: control_records_naming
+SELECT record FROM history
+WHERE partition = -1 AND verdict = 'applied' AND position(%(name)s::bytea IN record) > 0 ORDER BY ordinal;

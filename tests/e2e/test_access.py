@@ -172,3 +172,15 @@ def test_a_tenant_is_added_paused_and_resumed_while_the_plane_runs(plane):
     assert re.search(rf"{name} +paused", plane.run("tenant", "list").stdout)
     assert not plane.json("tenant", "resume", name)["paused"]
     assert "no such tenant" in plane.run("tenant", "pause", "nobody", status=1).stderr
+
+
+def test_only_an_operator_issues_a_token_for_all_tenants(plane, tenant, job):
+    name, body = unique("p"), {"scopes": ["observe", "audit"], "all_tenants": True}
+    assert plane.http(tenant).post(f"/v1/principals/{name}", json=body).status_code == 403
+    with pytest.raises(Denied, match="not both"):
+        plane.operator().call("POST", f"/v1/principals/{name}", dict, body=body | {"tenant": tenant})
+    issued = plane.json("principal", "issue", name, "--scopes", "observe,audit", "--all-tenants")
+    assert (issued["tenant"], issued["kafka"], issued["s3"]) == ("", None, None)
+    headers = {"Authorization": f"Bearer {issued['token']}"}
+    for path in (f"/v1/jobs/{job.job}", f"/v1/jobs?tenant={tenant}"):
+        assert httpx.get(plane.url + path, headers=headers, trust_env=False).status_code == 200

@@ -6,6 +6,7 @@ import json
 import re
 from contextlib import closing, suppress
 
+import httpx
 import msgspec
 import psycopg
 import pytest
@@ -172,7 +173,7 @@ def test_revoking_ends_an_open_connection_for_good(plane, issued):
     assert second.group_prefix == first.group_prefix
 
 
-def test_a_revocation_that_broke_off_is_finished_by_the_next(plane, issued):
+def test_a_revocation_that_broke_off_has_ended_the_token_and_is_finished_by_the_next(plane, issued):
     half = issue(plane, issued.tenant, "submit")
 
     async def revoke_with_the_store_down(inner):
@@ -180,8 +181,13 @@ def test_a_revocation_that_broke_off_is_finished_by_the_next(plane, issued):
         by = (await inner.reads.control()).grant_of("operator")
         await access.revoke(dataclasses.replace(inner, site=site), half.principal, by)
 
-    with pytest.raises(Outage):
+    with pytest.raises(Outage, match="token is revoked"):
         plane.inside(revoke_with_the_store_down)
+    bearer = {"Authorization": f"Bearer {half.token}"}
+    eventually(
+        lambda: httpx.get(f"{plane.url}/v1/jobs", headers=bearer, trust_env=False).status_code == 401, 10
+    )
+    assert plane.http(plane.add_tenant()).delete(f"/v1/principals/{half.principal}").status_code == 404
     assert not signs_in(half.kafka)
     revoke(plane, half.principal)
     with pytest.raises(S3Error, match="InvalidAccessKeyId"):

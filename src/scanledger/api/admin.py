@@ -11,6 +11,7 @@ from scanledger.api.common import Call, ForTenant, Name, Parts, Strict, answer, 
 from scanledger.client_settings import Issued, Unfinished
 from scanledger.ledger import access, credentials, sight
 from scanledger.schemas.control import Granted
+from scanledger.schemas.denial import Denied
 from scanledger.schemas.fold.plane import Control
 from scanledger.schemas.identity import PRINCIPAL_PATTERN
 from scanledger.schemas.scopes import Scope
@@ -29,6 +30,9 @@ class TenantTerms(Strict):
 class Grant(ForTenant):
     scopes: Annotated[list[Scope], Field(min_length=1)]
     profiles: Annotated[list[Name], Field(description="Empty: all.")] = []
+    all_tenants: Annotated[bool, Field(description="A token for the whole plane. For operators only.")] = (
+        False
+    )
     credentials: Annotated[
         Literal["token", "all"],
         Field(description="`all` adds the Kafka and S3 users that the grant can use."),
@@ -63,7 +67,7 @@ async def tenants(call: Admin) -> Response:
 @router.post("/v1/principals/{principal}", status_code=201, responses=answers(Issued, 201))
 async def issue(principal: PrincipalPath, grant: Grant, request: Request, call: Admin) -> Response:
     """The secrets are shown this once. No grant is wider than that of the token that asks for it."""
-    tenant, token, site = sight.tenant_for(call.caller, grant.tenant), access.new_token(), call.plane.site
+    tenant, token, site = _tenant_of(grant, call.caller), access.new_token(), call.plane.site
     digest = access.token_digest(token)
     wanted = Granted(principal, tenant, _sorted(grant.scopes), digest, _sorted(grant.profiles))
     if grant.credentials == "all":
@@ -73,7 +77,7 @@ async def issue(principal: PrincipalPath, grant: Grant, request: Request, call: 
     issued = Issued(
         url=call.settings.api.url or str(request.base_url).rstrip("/"),
         token=token,
-        tenant=tenant,
+        tenant=tenant or "",
         region=site.region,
         kafka=made.kafka,
         group_prefix=credentials.group_prefix(site, wanted) if on_kafka else None,
@@ -117,6 +121,15 @@ async def ready(request: Request) -> Response:
     parts: Parts = request.app.state.parts
     await parts.plane.reads.positions()
     return answer("ready")
+
+
+def _tenant_of(grant: Grant, by: Granted) -> str | None:
+    if not grant.all_tenants:
+        return sight.tenant_for(by, grant.tenant)
+    access.require_operator(by, "issue a token for all tenants")
+    if grant.tenant:
+        raise Denied(422, "invalid-request", "tenant: name one tenant or all, not both.", field="tenant")
+    return None
 
 
 async def _set_paused(call: Call, tenant: str, paused: bool) -> Response:

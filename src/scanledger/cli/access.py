@@ -34,7 +34,8 @@ def tenants(arguments: Namespace) -> None:
 def issue(arguments: Namespace) -> None:
     client = connect(Home.load(), arguments.tenant)
     body = {
-        "tenant": client.tenant,
+        "tenant": arguments.tenant if arguments.all_tenants else client.tenant,
+        "all_tenants": arguments.all_tenants,
         "scopes": _listed(arguments.scopes),
         "profiles": _listed(arguments.profiles),
         "credentials": "token" if arguments.token_only else "all",

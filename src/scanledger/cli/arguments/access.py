@@ -29,6 +29,9 @@ def add(commands: Commands) -> None:
     )
     issue.add_argument("--token-only", action="store_true", help="make no Kafka or S3 user")
     tenant_option(issue)
+    issue.add_argument(
+        "--all-tenants", action="store_true", help="a token for the whole plane; operators only"
+    )
     command(
         principals, "revoke", "access:revoke", "end a token and its credentials", json=False
     ).add_argument("name", metavar="NAME")
