@@ -57,7 +57,7 @@ services:
   api:
     <<: *part
     command: [api]
-    ports: ["${API_ADDRESS:-127.0.0.1}:8470:8470"]
+    ports: ["127.0.0.1:8470:8470"]  # plain HTTP, until deploy/scanledger.toml names a certificate
     healthcheck:
       <<: *health
       test: [CMD, scanledger, probe]
