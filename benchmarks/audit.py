@@ -29,6 +29,7 @@ from scanledger.ledger.audit.signing import KeyFiles
 from scanledger.ledger.audit.verify import verify
 from scanledger.ledger.journal import key_of
 from scanledger.ledger.plane import Site
+from scanledger.ledger.store import Store
 from scanledger.log.admin import Admin, plane_topics
 from scanledger.log.config import producer_config
 from scanledger.log.reader import Place, Reader
@@ -71,6 +72,7 @@ def rebuilding(site: Site, events: int) -> None:
 
 def sealing(site: Site, _: int) -> None:
     KeyFiles(site.master_key).create(site.region)
+    Store(site.s3).make_bucket(site.buckets.inbox)
     with session(site.database) as current, closing(Reader(site.kafka)) as reader:
         sealer = Sealer(current, site, reader)
         while sealer.step():

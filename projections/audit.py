@@ -1,6 +1,6 @@
 """The judged records of the log, as the audit trail reads them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from itertools import starmap
 
 from scanledger.projections.batch import decode_control
@@ -41,3 +41,10 @@ def entries_of_tenant(
 
 def entries_of_document(session: Session, stream: str) -> list[Entry]:
     return list(starmap(Entry, session.run("trail_of_document", stream=stream)))
+
+
+def records_before(session: Session, streams: Collection[str], end: int) -> Iterator[bytes]:
+    with session.connection.cursor("earlier", binary=True, withhold=True) as cursor:
+        cursor.itersize = _PAGE
+        for (record,) in cursor.execute(QUERIES["records_before"], {"streams": list(streams), "end": end}):
+            yield record

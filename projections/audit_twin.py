@@ -1,6 +1,5 @@
 """A private second set of read models, built from Kafka to the very positions of the live ones."""
 
-import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 
@@ -12,12 +11,12 @@ from scanledger.log.reader import Place, Reader
 from scanledger.projections.batch import COLUMN_TYPES, decode_control, decode_document
 from scanledger.projections.database import Database
 from scanledger.projections.projector import Position, Projector
+from scanledger.projections.rebuild import _catch_up
 from scanledger.projections.session import Session, session
-from scanledger.schemas.fold.records import CONTROL, CONTROL_PARTITION
+from scanledger.schemas.fold.records import CONTROL
 from scanledger.schemas.topics import Topics
-from scanledger.services import Kafka, Outage
+from scanledger.services import Kafka
 
-_PATIENCE = 30
 _UNMATCHED = """
     SELECT * FROM ((TABLE {live} EXCEPT ALL TABLE {twin})
          UNION ALL (TABLE {twin} EXCEPT ALL TABLE {live})) odd
@@ -30,7 +29,15 @@ _UNLIKE_STATES = """
 
 
 class _Bounded(Reader):
-    ends: dict[Place, int]
+    """Sees each partition only up to its end."""
+
+    def __init__(self, kafka: Kafka) -> None:
+        super().__init__(kafka)
+        self.ends: dict[Place, int] = {}
+
+    def bounds(self, place: Place) -> tuple[int, int]:
+        first, end = super().bounds(place)
+        return first, min(end, self.ends[place])
 
     def read(self, most: int, timeout: float) -> list[Message]:
         found = super().read(most, timeout)
@@ -47,16 +54,10 @@ class Twin:
         current.run("tables")
         current.run("add_positions", partitions=partitions)
         with closing(_Bounded(kafka)) as reader:
-            topics = Topics(current.database.region)
-            places = {p: Place(topics.events, p) for p in range(partitions)}
-            places[CONTROL_PARTITION] = Place(topics.control, 0)
+            projector = Projector(current, reader, Topics(current.database.region), announce=False)
             offsets = {at.partition: at.next_offset for at in self.live}
-            # Before the reader has a fetch under way, behind which each question would wait.
-            reader.ends = {
-                place: min(offsets.get(p, 0), reader.bounds(place)[1]) for p, place in places.items()
-            }
-            projector = Projector(current, reader, topics, announce=False)
-            _project(projector, reader)
+            reader.ends = {projector.place(p): offsets.get(p, 0) for p in projector.positions}
+            _catch_up(projector, reader, lambda *_: None)
         self.positions = projector.positions
         current.run("indexes")
 
@@ -90,18 +91,6 @@ def _same(stream: str, live: bytes, twin: bytes) -> bool:
         return decode(live) == decode(twin)
     except msgspec.DecodeError:
         return False
-
-
-def _project(projector: Projector, reader: _Bounded) -> None:
-    last_record = time.monotonic()
-    while any(
-        not at.halted and at.next_offset < reader.ends[projector.place(partition)]
-        for partition, at in projector.positions.items()
-    ):
-        if projector.step(0.5):
-            last_record = time.monotonic()
-        elif time.monotonic() - last_record > _PATIENCE:
-            raise Outage("Kafka stopped sending the log.")
 
 
 @contextmanager

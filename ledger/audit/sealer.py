@@ -1,8 +1,8 @@
 """Extends the trees with what the log has gained, and signs them.
 
 A tree only ever grows from the frontier of the last signed root, so whatever becomes of Kafka or PostgreSQL,
-every checkpoint is consistent with those before. Bytes and order come from Kafka. PostgreSQL supplies only
-the verdict that was acted on, which every verifier works out again.
+every checkpoint is consistent with those before. Bytes and order come from Kafka. The verdict that was
+acted on comes from PostgreSQL, and is signed only if the sealer's own fold gives the same.
 """
 
 import secrets
@@ -15,8 +15,9 @@ from hashlib import sha256
 import msgspec
 from confluent_kafka import Message, Producer
 
-from scanledger import files
 from scanledger.ledger.audit.checkpoints import Checkpoint, Head, leaf_of, name_of
+from scanledger.ledger.audit.judge import Judge
+from scanledger.ledger.audit.memory import Memory
 from scanledger.ledger.audit.merkle import Frontier
 from scanledger.ledger.audit.notes import Unproven, lineage
 from scanledger.ledger.audit.seals import Seal, Tip, last_seal, place_of, read_at
@@ -52,26 +53,23 @@ class Sealer:
             self._origin, self._cites = restored.origin, Checkpoint.parse(restored.checkpoint).citation
         self._trees = {partition: Frontier() for partition in self._places.values()}
         self._tips = dict.fromkeys(self._trees, Tip())
-        published, self._offset = last_seal(site)
-        remembered = self._remembered(restored.origin if restored else None)
-        known = [seal for seal in (published, remembered) if seal]
-        if len({seal.claim.origin for seal in known}) > 1:
-            raise Unproven(f"{site.topics.checkpoints} is of another log than {self._files.last_seal}.")
+        self._judge, self._memory = Judge(session, site.partitions), Memory(site)
         self._handovers: tuple[str, ...] = ()
+        # Recalled first: a rival's newer seal is then on the topic too.
+        known = {
+            where: seal
+            for where, seal in self._memory.recall().items()
+            if not restored or seal.claim.origin == restored.origin
+        }
+        published, self._offset = last_seal(site)
+        known |= {site.topics.checkpoints: published} if published else {}
+        if len({seal.claim.origin for seal in known.values()}) > 1:
+            raise Unproven(f"These are not all of one log: {', '.join(known)}.")
         if known:
-            self._resume(max(known, key=lambda seal: seal.claim.records))
+            self._resume(newest := max(known.values(), key=lambda seal: seal.claim.records))
+            self._memory.keep(newest)  # its sealer may have died before it could
         self._published = published.claim.records if published else 0
         self._reading: set[Place] | None = None
-
-    def _remembered(self, origin: str | None) -> Seal | None:
-        """Kept apart from Kafka, so that a cluster that was rolled back cannot make the sealer forget."""
-        if not self._files.last_seal.exists():
-            return None
-        try:
-            seal = msgspec.json.decode(self._files.last_seal.read_bytes(), type=Seal)
-        except msgspec.DecodeError:
-            raise Unproven(f"{self._files.last_seal} is damaged.") from None
-        return seal if origin in (None, seal.claim.origin) else None
 
     def _resume(self, seal: Seal) -> None:
         key = self._files.read()
@@ -136,6 +134,7 @@ class Sealer:
                     )
                 tree.add(leaf_of(entry.number, entry.verdict, entry.record))
             if judged:
+                self._judge.confirm(partition, judged)
                 after = (waiting[len(judged) - 1].offset() or 0) + 1
                 self._tips[partition] = Tip(tuple(tree.hashes), after, sha256(judged[-1].record).digest())
                 del waiting[: len(judged)]
@@ -147,22 +146,19 @@ class Sealer:
             raise Unproven(f"The key in {self._files.private} has been rotated out. Copy the new one here.")
         heads = {partition: Head(tree.size, tree.root) for partition, tree in self._trees.items()}
         checkpoint = Checkpoint(self._origin, now(), self._cites, heads)
-        seal = msgspec.json.encode(
-            Seal(key.signer.sign(checkpoint.text), key.handovers, self._offset, self._tips)
-        )
+        seal = Seal(key.signer.sign(checkpoint.text), key.handovers, self._offset, self._tips)
         landed: list[int | None] = []
         with kafka_outages():
             self._producer.produce(
                 self._site.topics.checkpoints,
-                seal,
+                msgspec.json.encode(seal),
                 partition=0,
                 on_delivery=lambda error, message: landed.append(None if error else message.offset()),
             )
             self._producer.flush(TIMEOUT)
         if landed != [self._offset]:
             raise Outage("A seal did not land in its place, so the last one is read again.")
-        with files.locked(self._files.lock):
-            files.write(self._files.last_seal, seal)
+        self._memory.keep(seal)
         self._offset, self._published, self._handovers = self._offset + 1, checkpoint.records, key.handovers
 
 
@@ -173,4 +169,4 @@ def seal(session: Session, site: Site, stop: threading.Event) -> None:
         while not stop.is_set():
             if not sealer.step():
                 session.wait_for_change(_IDLE)
-                stop.wait(_INTERVAL)  # a seal costs two writes to disk, so let records gather
+                stop.wait(_INTERVAL)  # a seal costs three writes to disk, so let records gather

@@ -11,6 +11,7 @@ from e2e.harness import eventually
 from msgspec.structs import replace
 
 from benchmarks.audit_log import Log
+from scanledger.ledger.audit import judge
 from scanledger.ledger.audit.issuing import growth_since
 from scanledger.ledger.audit.live import verify_live
 from scanledger.ledger.audit.notes import PublicKey, Unproven
@@ -18,6 +19,7 @@ from scanledger.ledger.audit.receipts import check_growth
 from scanledger.ledger.audit.sealer import Sealer
 from scanledger.ledger.audit.seals import last_seal
 from scanledger.ledger.audit.signing import KeyFiles
+from scanledger.ledger.store import Store
 from scanledger.log.admin import Admin, plane_topics
 from scanledger.log.config import client_config, producer_config
 from scanledger.log.reader import Reader
@@ -37,6 +39,7 @@ class Bench:
         self.files, self._log = KeyFiles(self.site.master_key), iter(Log(self.site.region))
         self.files.create(self.site.region)
         self.key = PublicKey.parse(self.files.public.read_text())
+        Store(self.site.s3).make_bucket(self.site.buckets.inbox)
         self.make_topics()
 
     def make_topics(self):
@@ -118,9 +121,9 @@ def test_two_sealers_a_restart_a_rebuild_and_a_new_key_sign_one_history(bench):
         bench.sealer()
 
 
-def test_read_models_that_the_log_does_not_imply_are_found_and_never_sealed(bench):
+def test_read_models_that_the_log_does_not_imply_are_found(bench):
     bench.grow(400)
-    sealed = bench.seal()
+    bench.seal()
     bench.sql("UPDATE history SET verdict = 'held' WHERE partition = 1 AND ordinal = 5")
     bench.sql("UPDATE states SET state = (SELECT state FROM states LIMIT 1)")
     bench.sql("UPDATE jobs SET state = 'erased' WHERE job = (SELECT min(job) FROM jobs)")
@@ -131,11 +134,25 @@ def test_read_models_that_the_log_does_not_imply_are_found_and_never_sealed(benc
     assert {b.detail.split()[2] for b in found} == {"history", "states", "jobs", "copies", "work"}
     assert any("partition 1, ordinal 5" in b.detail for b in found)
 
-    bench.grow(30)
-    bench.sql("UPDATE history SET record = 'forged' WHERE ordinal = (SELECT max(ordinal) FROM history)")
-    with pytest.raises(Unproven, match="PostgreSQL and Kafka differ"):
-        bench.seal()
-    assert last_seal(bench.site)[0] == sealed
+
+def test_a_wrong_record_verdict_or_number_is_not_sealed_and_a_replay_lets_sealing_go_on(bench, monkeypatch):
+    monkeypatch.setattr(judge, "_CACHED", 2)
+    bench.grow(100)
+    sealed = bench.seal()
+    for forgery, rival in (
+        ("record = 'x'", "Kafka"),
+        ("verdict = 'held'", "the rules"),
+        ("number = 99", "the rules"),
+    ):
+        bench.grow(10)
+        bench.sql(f"UPDATE history SET {forgery} WHERE ordinal = (SELECT max(ordinal) FROM history)")
+        sealer = bench.sealer()
+        with pytest.raises(Unproven, match=f"PostgreSQL and {rival} differ"):
+            bench.seal(sealer)
+        assert last_seal(bench.site)[0] == sealed
+    bench.grow(10)
+    assert bench.seal().claim.records == 140
+    assert not bench.breaches(sealed.checkpoint)
 
 
 def test_a_log_that_was_replaced_or_rolled_back_is_caught_and_not_signed(bench):
@@ -154,6 +171,9 @@ def test_a_log_that_was_replaced_or_rolled_back_is_caught_and_not_signed(bench):
 
     bench.empty(topics.events, topics.checkpoints)
     bench.append(events[:50])
+    with pytest.raises(Unproven, match="cut short or replaced"):
+        bench.sealer()
+    bench.files.last_seal.unlink()  # as on a standby's host
     with pytest.raises(Unproven, match="cut short or replaced"):
         bench.sealer()
     assert last_seal(bench.site)[0] is None
