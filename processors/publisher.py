@@ -14,11 +14,9 @@ from scanledger.log.config import TIMEOUT, producer_config
 from scanledger.log.framing import Framing
 from scanledger.log.lookout import Lookout, Sighting
 from scanledger.log.reader import Place, Reader, kafka_outages
-from scanledger.projections.batch import decode_control
-from scanledger.projections.feed import Placed, tenant_notices
-from scanledger.projections.outbox import notices_after
+from scanledger.projections.audit import control_of
+from scanledger.projections.feed import Placed, notices_after, tenant_notices
 from scanledger.projections.session import Session
-from scanledger.schemas.fold.records import CONTROL
 from scanledger.schemas.messages import Outcome, Promotion
 from scanledger.services import Outage, SetupError
 
@@ -28,6 +26,7 @@ _BATCH = 200
 _LINGER = 0.2
 _PATIENCE = 20
 _ROUND_SECONDS = 30
+_HEARTBEAT = 2
 
 Told = Outcome | Promotion
 
@@ -42,31 +41,64 @@ class Position(msgspec.Struct):
 
 def publish(session: Session, site: Site, stop: threading.Event) -> None:
     """Any failure ends the call, so that the next starts with a new producer and the stored position."""
-    publisher, next_round = _Publisher(session, site), 0.0
     session.listen()
+    producer = _fencing_producer(site)
+    at = _starting_position(session, site, stop)
+    if at is None:
+        return
+    publisher, next_round = _Publisher(session, site, producer, at), 0.0
     while not stop.is_set():
         if time.monotonic() >= next_round:
             publisher.make_round()
             next_round = time.monotonic() + _ROUND_SECONDS
         if not publisher.step() | publisher.catch_up():
             stop.wait(_LINGER)  # a transaction costs several writes to disk, so let notices gather
-            session.wait_for_change(2)
+            session.wait_for_change(_HEARTBEAT)
+
+
+def _starting_position(session: Session, site: Site, stop: threading.Event) -> Position | None:
+    """Waits while it is not safe to tell anything. None: ask again, unless stopped."""
+    # A restored log may still have a job that was erased since.
+    while control_of(session).closed:
+        if stop.wait(_LINGER):
+            return None
+        session.wait_for_change(_HEARTBEAT)
+    if stored := _position(session, site):
+        return stored
+    if not (written := _written_topics(session, site)):
+        return Position(dict.fromkeys(range(site.partitions), -1))
+    log.critical(
+        "Nothing is published: %s has lost the publisher's position, so records would be doubled. "
+        "Delete these topics and run `scanledger setup`, and they are filled again with the same ids: %s",
+        site.topics.published,
+        ", ".join(written),
+    )
+    for _ in range(_ROUND_SECONDS // _HEARTBEAT):
+        stop.wait(_HEARTBEAT)
+        session.run("heartbeat")
+    return None
+
+
+def _written_topics(session: Session, site: Site) -> list[str]:
+    kinds = (site.topics.promoted, site.topics.outcomes)
+    seen = Lookout(site.kafka).look(kind(tenant) for tenant in control_of(session).tenants for kind in kinds)
+    return sorted(topic for topic, sighting in seen.items() if sighting is Sighting.PRESENT)
 
 
 class _Publisher:
-    def __init__(self, session: Session, site: Site) -> None:
+    def __init__(self, session: Session, site: Site, producer: Producer, at: Position) -> None:
         self._session, self._topics = session, site.topics
         self._framing, self._lookout = Framing(site.schema_registry), Lookout(site.kafka)
         self._start = dict.fromkeys(range(site.partitions), -1)
         self._complained: set[str] = set()
-        self._producer = _fencing_producer(site)
-        self._at = _position(session, site) or Position(dict(self._start))
+        self._producer, self._at = producer, at
+        if at.done == self._start:
+            self._commit([])  # so that no record, not even an aborted one, ever lies there without a position
 
     def make_round(self) -> None:
         """Looks at the topics of quiet tenants too, and repeats the complaints that still stand."""
         self._complained.clear()
-        for (state,) in self._session.run("state", stream=CONTROL).fetchall():
-            self._writable(self._topics.promoted(tenant) for tenant in decode_control(state).tenants)
+        self._writable(map(self._topics.promoted, control_of(self._session).tenants))
 
     def step(self) -> bool:
         """Whether more is waiting."""

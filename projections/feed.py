@@ -1,4 +1,4 @@
-"""One tenant's share of the outbox. A place in it is an ordinal for each partition, which rebuilds keep."""
+"""The log's notices. A place among them is an ordinal for each partition, which rebuilds keep."""
 
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -13,16 +13,20 @@ Placed = tuple[int, int, Notice]
 _decode = msgspec.msgpack.Decoder(Notice).decode
 
 
+def notices_after(session: Session, done: Mapping[int, int], most: int) -> list[Placed]:
+    return _placed(session.run("notices", **_parameters(done, most)))
+
+
 def tenant_notices(session: Session, tenant: str, done: Mapping[int, int], most: int) -> list[Placed]:
-    return _placed(session.run("notices_of_tenant", **_parameters(tenant, done, most)))
+    return _placed(session.run("notices_of_tenant", tenant=tenant, **_parameters(done, most)))
 
 
 async def read_feed(reads: Reads, tenant: str, done: Mapping[int, int], most: int) -> list[Placed]:
-    return _placed(await reads.rows("notices_of_tenant", **_parameters(tenant, done, most)))
+    return _placed(await reads.rows("notices_of_tenant", tenant=tenant, **_parameters(done, most)))
 
 
-def _parameters(tenant: str, done: Mapping[int, int], most: int) -> dict[str, Any]:
-    return {"tenant": tenant, "partitions": list(done), "ordinals": list(done.values()), "most": most}
+def _parameters(done: Mapping[int, int], most: int) -> dict[str, Any]:
+    return {"partitions": list(done), "ordinals": list(done.values()), "most": most}
 
 
 def _placed(rows: Iterable[Any]) -> list[Placed]:

@@ -1,5 +1,6 @@
 """What a plain `read_committed` consumer is promised."""
 
+import re
 import sys
 from contextlib import closing
 
@@ -9,9 +10,12 @@ from confluent_kafka import Consumer, TopicPartition
 from confluent_kafka.admin import AdminClient
 from e2e.harness import Deployment, archived, eventually, typed, unique
 
+from scanledger.log.admin import Admin, Spec, plane_topics
 from scanledger.log.config import client_config
 from scanledger.schemas import codec
 from scanledger.schemas.messages import Outcome, Promotion
+from scanledger.schemas.topics import Topics
+from scanledger.services import SetupError
 
 # The real publisher, killed at the first transaction that holds a promotion.
 DOOMED = """
@@ -151,3 +155,45 @@ def test_a_lost_topic_is_reported_holds_up_nobody_else_and_is_filled_again(own, 
     assert (refilled[0], refilled[1].job) == (first, meanwhile.job)
     outcomes = own.records(own.site.topics.outcomes(unlucky))
     assert len({message.value() for message in outcomes}) == len(outcomes) <= 6
+
+
+def test_a_stalled_subscriber_holds_up_neither_the_plane_nor_another_subscriber(own, publisher, tmp_path):
+    tenant = own.add_tenant()
+    client, topic = own.client(tenant), own.site.topics.promoted(tenant)
+    publisher()
+    first = archived(client, document="claim")
+    with (
+        consumer(own, topic, "read_committed") as on_kafka,
+        closing(client.subscribe(tmp_path / "a")) as on_http,
+    ):
+        assert take(on_kafka, 1)[0].job == next(on_http).job == first.job
+        second = archived(client, document="claim", revision=2)
+        assert told(own, tenant, second.job) == list(client.subscribe(tmp_path / "b", idle=0))
+        assert take(on_kafka, 1)[0].job == next(on_http).job == second.job
+
+
+def test_a_lost_position_doubles_nothing_and_the_fix_that_is_named_works(own, publisher):
+    tenant, admin = own.add_tenant(), Admin(own.site.kafka)
+    publisher()
+    before = told(own, tenant, archived(own.client(tenant)).job)
+    own.kill("publisher")
+    admin.delete([own.site.topics.published])
+    admin.create(plane_topics(own.site.topics, 3, 1))
+    publisher()
+    named = eventually(
+        lambda: re.search(r"lost the publisher's position.*same ids: ([\w., -]+)", own.log("publisher"))
+    )
+    assert promotions(own, tenant) == before
+
+    own.kill("publisher")
+    admin.delete(named[1].split(", "))
+    own.run("setup")
+    publisher()
+    assert told(own, tenant, before[0].job) == before
+
+
+def test_a_position_that_could_age_out_is_refused(services):
+    admin, topics = Admin(services.kafka), Topics(unique("r"))
+    admin.create([Spec(topics.published, 1, {"cleanup.policy": "compact,delete"})])
+    with pytest.raises(SetupError, match="Set it to compact"):
+        admin.check([spec for spec in plane_topics(topics, 1, 1) if spec.name == topics.published])

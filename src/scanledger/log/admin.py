@@ -13,6 +13,7 @@ from scanledger.schemas.topics import Stage, Topics
 from scanledger.services import Kafka, Outage, SetupError
 
 FOR_EVER = {"cleanup.policy": "delete", "retention.ms": "-1", "retention.bytes": "-1"}
+_COMPACT = {"cleanup.policy": "compact"}
 _BROKER_TIME = {"message.timestamp.type": "LogAppendTime"}
 _HOUR = 3_600_000
 _TENANT_PARTITIONS = 4
@@ -33,7 +34,7 @@ def plane_topics(topics: Topics, partitions: int, slots: int) -> list[Spec]:
         Spec(topics.events, partitions, FOR_EVER),
         Spec(topics.control, 1, FOR_EVER),
         Spec(topics.checkpoints, 1, FOR_EVER),
-        Spec(topics.published, 1, {"cleanup.policy": "compact", "segment.ms": str(24 * _HOUR)}),
+        Spec(topics.published, 1, _COMPACT | {"segment.ms": str(24 * _HOUR)}),
         Spec(topics.clock, 1, _kept(1) | _BROKER_TIME),
         *(Spec(topics.named(stage), slots, _kept(1)) for stage in Stage),
     ]
@@ -46,6 +47,11 @@ def tenant_topics(topics: Topics, tenant: str) -> list[Spec]:
         Spec(topics.promoted(tenant), _TENANT_PARTITIONS, FOR_EVER),
         Spec(topics.outcomes(tenant), _TENANT_PARTITIONS, _kept(30 * 24)),
     ]
+
+
+def restore_marker(events: str) -> str:
+    """The topic that exists from the first step of a restore to the last."""
+    return f"{events}.restoring"
 
 
 def until_brokers_know(known: Callable[[], bool]) -> None:
@@ -88,6 +94,13 @@ class Admin:
         if names := {topic.topic for topic in wanted}:
             until_brokers_know(lambda: names <= self.partitions().keys())
 
+    def delete(self, names: Iterable[str]) -> None:
+        doomed = set(names)
+        with kafka_outages():
+            for deleted in (self._client.delete_topics(list(doomed)) if doomed else {}).values():
+                deleted.result()
+        until_brokers_know(lambda: doomed.isdisjoint(self.partitions()))
+
     def widen(self, names: Iterable[str], partitions: int) -> None:
         """Only for topics whose order does not matter."""
         existing = self.partitions()
@@ -100,15 +113,24 @@ class Admin:
 
     def check(self, specs: list[Spec]) -> None:
         existing = self.partitions()
+        if any(restore_marker(spec.name) in existing for spec in specs):
+            raise SetupError("A restore has not finished. Run `scanledger audit restore` again.")
         for spec in specs:
             if spec.name not in existing:
                 raise SetupError(f"The topic {spec.name} does not exist. Run `scanledger setup`.")
-        permanent = {spec.name: spec for spec in specs if spec.config == FOR_EVER}
+        permanent = {spec.name: spec for spec in specs if _needed(spec)}
         resources = [ConfigResource(ResourceType.TOPIC, name) for name in permanent]
         for resource, described in self._client.describe_configs(resources, request_timeout=TIMEOUT).items():
             with kafka_outages():
                 config = {key: entry.value for key, entry in described.result().items()}
             _check_permanent(permanent[resource.name], existing[resource.name], config)
+
+
+def _needed(spec: Spec) -> Mapping[str, str]:
+    """The settings without which the topic would lose what it must keep."""
+    if spec.config == FOR_EVER:
+        return FOR_EVER
+    return _COMPACT if _COMPACT.items() <= spec.config.items() else {}
 
 
 def _check_permanent(spec: Spec, partitions: int, config: Mapping[str, str]) -> None:
@@ -117,7 +139,7 @@ def _check_permanent(spec: Spec, partitions: int, config: Mapping[str, str]) -> 
             f"{spec.name} has {partitions} partitions where {spec.partitions} are expected. "
             "The count is fixed at creation, since it decides the order of each document's records."
         )
-    for key, value in FOR_EVER.items():
+    for key, value in _needed(spec).items():
         if config[key] != value:
             raise SetupError(
                 f"{spec.name} must be kept for ever, but has {key}={config[key]}. Set it to {value}."
