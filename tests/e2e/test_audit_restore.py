@@ -1,35 +1,43 @@
 """The backup procedure: an export, the buckets and the keys, brought back on a cluster that has nothing."""
 
 import shutil
+from argparse import Namespace
+from contextlib import nullcontext
 from datetime import timedelta
 
 import psycopg
 import pytest
-from confluent_kafka.admin import AdminClient
+from audit import sealed
 from e2e.harness import archived, eventually, fetched, typed
+from msgspec.structs import replace
 
+from scanledger.cli import audit_operate
+from scanledger.home import Home
+from scanledger.ledger.audit import restore
 from scanledger.ledger.audit.checkpoints import Checkpoint
 from scanledger.ledger.check import Checker
 from scanledger.ledger.journal import Subject, claim
 from scanledger.ledger.orphans import remove_orphans
-from scanledger.log.admin import Admin
-from scanledger.log.config import client_config
+from scanledger.log.admin import Admin, plane_topics
 from scanledger.schemas import codec, events
 from scanledger.schemas.denial import Denied
 from scanledger.schemas.identity import document_hash
 from scanledger.schemas.messages import Promotion
-from scanledger.services import Outage
+from scanledger.services import Outage, SetupError
+
+LONG = '[policies.long]\nsource = { owner = "legal", minimum_days = 100 }\n'
 
 
 def lose_everything_but_the_store(plane):
-    site, admin = plane.site, AdminClient(client_config(plane.site.kafka))
+    site, admin = plane.site, Admin(plane.site.kafka)
     plane.close()
-    topics = lambda: [t for t in Admin(site.kafka).partitions() if t.startswith(site.topics.named(""))]  # noqa: E731
-    for deleted in admin.delete_topics(topics()).values():
-        deleted.result()
-    eventually(lambda: not topics())
+    admin.delete(topic for topic in admin.partitions() if topic.startswith(site.topics.named("")))
     with psycopg.connect(site.database.url, autocommit=True) as connection:
         connection.execute(f"DROP SCHEMA {site.database.schema} CASCADE")
+
+
+def cut_short(*_):
+    raise Outage("The power failed.")
 
 
 def decide(plane, status, fact):
@@ -42,11 +50,17 @@ async def sweep(inside):
     return await remove_orphans(inside, faults, timedelta(0), "sweep")
 
 
-def test_an_export_restores_and_nothing_is_served_or_deleted_until_it_is_reconciled(deploy, tmp_path):
-    old, backup, source = deploy().up(), tmp_path / "backup", typed()
+def test_an_export_restores_and_nothing_is_served_or_deleted_until_it_is_reconciled(
+    deploy, tmp_path, monkeypatch
+):
+    old, backup, source = deploy(LONG).up(), tmp_path / "backup", typed()
     client = old.operator("default")
     kept, erased = archived(client, source), archived(client)
+    doomed = archived(client, policy="long")
+    decide(old, doomed, events.ErasureRequested())
     old.run("audit", "rotate-key")
+    old.stop("worker")
+    redone = client.submit(typed(), "under-way")
     old.run("audit", "export", backup)
     promotions = lambda plane: {  # noqa: E731
         (p.id, p.job)
@@ -54,18 +68,29 @@ def test_an_export_restores_and_nothing_is_served_or_deleted_until_it_is_reconci
         if (p := codec.decode(m.value(), Promotion))
     }
 
+    old.start("worker")
     later = archived(client)
     decide(old, erased, events.ErasureRequested())
     assert client.wait(erased.job, 60).state == "erased"
-    published = eventually(lambda: found if len(found := promotions(old)) == 4 else None)
+    published = eventually(lambda: found if len(found := promotions(old)) == 6 else None)
+    assert len(list(client.subscribe(tmp_path / "mark", idle=0))) == 6
     lose_everything_but_the_store(old)
     stored = old.objects(document_hash("default", later.document))
 
-    new = deploy(region=old.region)
+    new = deploy(LONG, region=old.region)
     for name in ("master.key", "audit.key", "audit.pub"):
         shutil.copy(old.folder / name, new.folder)
+    with monkeypatch.context() as patch, pytest.raises(Outage):
+        patch.setattr(restore, "_project", cut_short)
+        restore.restore(new.site, backup, "operator")
+    with pytest.raises(SetupError, match="restore has not finished"):
+        Admin(new.site.kafka).check(plane_topics(new.site.topics, 3, 1))
     origin = new.json("audit", "restore", backup)["origin"]
     assert "needs one that has none" in new.run("audit", "restore", backup, status=2).stderr
+    with psycopg.connect(new.site.database.url) as database:
+        assert database.execute(
+            "SELECT to_regnamespace(%s)", [new.site.database.search_schema]
+        ).fetchone() == (None,)
     client = new.up().operator("default")
 
     assert client.status(kept.job).state == "archived"
@@ -76,7 +101,10 @@ def test_an_export_restores_and_nothing_is_served_or_deleted_until_it_is_reconci
             decide(new, kept, fact)
     assert decide(new, kept, events.HoldPlaced("lost-with-the-log")).applied
 
+    assert list(client.subscribe(tmp_path / "fresh", idle=1)) == [] and not promotions(new)
+
     found = new.json("audit", "reconcile", "--confirm")
+    assert found["pending_erasures"] == [doomed.job]
     assert found["erased_since"] == [erased.job]
     assert [stray["document"] for stray in found["accepted_since"]] == [later.document]
     assert fetched(client, kept.job, "source") == source
@@ -84,8 +112,27 @@ def test_an_export_restores_and_nothing_is_served_or_deleted_until_it_is_reconci
     assert {fault.repaired for fault in new.inside(sweep)} == {False}
     assert new.objects(document_hash("default", later.document)) == stored
 
-    again = eventually(lambda: found if len(found := promotions(new)) == 3 else None)
-    assert {job for _, job in again & published} == {kept.job, erased.job}
+    assert client.wait(redone.job, 60).state == "archived"
+    again = eventually(lambda: found if len(found := promotions(new)) == 5 else None)
+    assert again == {(id, job) for id, job in published if job != later.job}
+    assert {(p.id, p.job) for p in client.subscribe(tmp_path / "mark", idle=0)} == again
+    assert list(client.subscribe(tmp_path / "mark", idle=0)) == []
     cited = Checkpoint.parse((backup / "checkpoint.txt").read_text())
     verified = new.json("audit", "verify", "--since", backup / "checkpoint.txt")
     assert (verified["origin"], verified["cites"]) == (origin, cited.citation) and origin != cited.origin
+
+
+@pytest.mark.parametrize(("forge_seals", "status"), [(True, 0), (False, 1)])
+def test_a_sealed_verdict_that_is_wrong_bars_no_restore_but_a_changed_one_does(
+    tmp_path, monkeypatch, forge_seals, status
+):
+    key, log, restored = sealed.signer(), sealed.judged(40), []
+    wrong = [*log[1][:-1], replace(log[1][-1], verdict="held")]
+    export = sealed.export(tmp_path / "export", log | {1: wrong} if forge_seals else log, key)
+    sealed.write_records(export, 1, wrong)
+    monkeypatch.setenv("SCANLEDGER_HOME", str(tmp_path / "home"))
+    monkeypatch.setattr(audit_operate, "_services", nullcontext)
+    monkeypatch.setattr(Home, "site", lambda _: None)
+    monkeypatch.setattr(restore, "restore", lambda _, path, __: restored.append(path))
+    assert audit_operate.restore(Namespace(folder=export, key=str(key.public), json=True)) == status
+    assert restored == ([export] if forge_seals else [])

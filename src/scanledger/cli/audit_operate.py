@@ -21,22 +21,27 @@ from scanledger.schemas.control import SigningKeyRotated
 
 
 def rotate(arguments: Namespace) -> None:
-    async def run(home: Home) -> str:
+    async def run(home: Home) -> tuple[str, str]:
         async with checked_plane(home) as plane:
-            key = str(KeyFiles(plane.site.master_key).rotate())
+            files = KeyFiles(plane.site.master_key)
+            retired, key = str(files.read().signer.public), str(files.rotate())
             await plane.journal.govern(SigningKeyRotated(key), shell_principal(), "requested")
-            return key
+            return retired, key
 
-    key = asyncio.run(run(operator_home()))
-    print_json({"key": key}) if arguments.json else print(key)
-    remark("Back up audit.key again. Auditors need do nothing: the key that they have leads to this one.")
+    retired, key = asyncio.run(run(operator_home()))
+    print_json({"key": key, "retired": retired}) if arguments.json else print(key)
+    remark("Back up audit.key and audit.pub again, make a new export, and give auditors the new key.")
+    remark(f"Exports and receipts from before now verify only with --key {retired}")
 
 
 def restore(arguments: Namespace) -> int:
     logging.getLogger().addHandler(logging.NullHandler())
     verified = verify(arguments.folder, trusted_key(arguments.key))
-    if not verified.ok:
+    # The records are as they were sealed, and the restored plane judges them afresh.
+    if any(breach.kind != "misjudged" for breach in verified.breaches):
         return show(verified, arguments)
+    for breach in verified.breaches:
+        remark(f"Judged afresh from partition {breach.partition}, record {breach.ordinal}. {breach.detail}")
     home = Home.create((verified.origin or "").split("/")[1])
     with _services(home):
         origin = restoring.restore(home.site(), arguments.folder, shell_principal())
@@ -80,6 +85,7 @@ def reconcile(arguments: Namespace) -> None:
         ("In the store but not on the log, and kept; have them submitted again", strays),
         ("Some of their objects are missing; run `ledger check --repair` once open", found.incomplete),
         ("Due for deletion as soon as the plane opens, unless held", found.due_for_deletion),
+        ("Their erasure is pending; place again any hold that kept them", found.pending_erasures),
         ("Their tokens are good; revoke any that was revoked after the export", found.principals),
     ):
         if items:
