@@ -156,3 +156,9 @@ def _create(database: Database) -> None:
                 sql.SQL("CREATE SCHEMA {}").format(sql.Identifier(database.search_schema))
             )
             current.run("search_tables")
+
+
+def drop_index(database: Database) -> None:
+    with session(database) as current:
+        schema = sql.Identifier(database.search_schema)
+        current.connection.execute(sql.SQL("DROP SCHEMA IF EXISTS {} CASCADE").format(schema))

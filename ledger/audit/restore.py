@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from confluent_kafka import KafkaError, Producer
-from psycopg import sql
 
 from scanledger.ledger.audit.checkpoints import Checkpoint
 from scanledger.ledger.audit.folder import Folder
@@ -17,7 +16,7 @@ from scanledger.log.admin import Admin, Spec, plane_topics, restore_marker, tena
 from scanledger.log.config import producer_config
 from scanledger.log.reader import kafka_outages
 from scanledger.projections.rebuild import rebuild
-from scanledger.projections.session import session
+from scanledger.projections.search import drop_index
 from scanledger.schemas import codec
 from scanledger.schemas.control import ControlEvent, Restored, TenantAdded
 from scanledger.schemas.events import RULES
@@ -74,9 +73,7 @@ def _project(site: Site, checkpoint: Checkpoint) -> None:
     if {at.partition: at.records for at in rebuild(site.database, site.kafka, site.partitions)} != sizes:
         raise SetupError("Something else wrote to the log meanwhile. Stop it, and run the restore again.")
     # The old index has jobs that this log lacks, and its place would pass over new ones.
-    with session(site.database) as current:
-        index = sql.Identifier(site.database.search_schema)
-        current.connection.execute(sql.SQL("DROP SCHEMA IF EXISTS {} CASCADE").format(index))
+    drop_index(site.database)
 
 
 def _records(folder: Folder, partition: int) -> Iterator[bytes]:
