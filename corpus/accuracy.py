@@ -1,4 +1,4 @@
-"""The one measure of how well a text was read."""
+"""Measures of how well a text was read."""
 
 import re
 import unicodedata
@@ -20,10 +20,15 @@ class Missed(Value, frozen=True):
 
 
 def words_missed(truth: str, text: str) -> Missed:
-    """How many of the truth's words the text lacks. Repeats count; case, order and punctuation do not."""
-    wanted = _words(truth)
-    return Missed((wanted - _words(text)).total(), wanted.total())
+    """The truth's words, split at spaces, that the text lacks. Repeats count; case and order do not."""
+    return _missed(*(unicodedata.normalize("NFC", side).casefold().split() for side in (truth, text)))
 
 
-def _words(text: str) -> Counter[str]:
-    return Counter(re.findall(r"\w+", unicodedata.normalize("NFKC", text).casefold()))
+def runs_missed(truth: str, text: str) -> Missed:
+    """The same for runs of letters and digits, so that punctuation and the spaces round it do not count."""
+    folded = (unicodedata.normalize("NFKC", side).casefold() for side in (truth, text))
+    return _missed(*(re.findall(r"\w+", side) for side in folded))
+
+
+def _missed(wanted: list[str], found: list[str]) -> Missed:
+    return Missed((Counter(wanted) - Counter(found)).total(), len(wanted))

@@ -3,7 +3,7 @@ from gate.tools import context, stored
 from msgspec.structs import replace
 
 from scanledger.corpus import examination, pipeline, scoring, texts
-from scanledger.corpus.accuracy import Missed, words_missed
+from scanledger.corpus.accuracy import Missed, runs_missed, words_missed
 from scanledger.corpus.drawing import encode, scan
 from scanledger.schemas.profile import RequiredField
 
@@ -43,7 +43,8 @@ def test_the_samples_are_written_where_asked(tmp_path):
 @pytest.mark.parametrize(
     ("truth", "text", "missed"),
     [
-        ("TOTAL: 9.00", "9.00 total", Missed(0, 3)),
+        ("TOTAL: 9.00", "9.00\ntotal:", Missed(0, 2)),
+        ("TOTAL: 9.00", "total : 9.00", Missed(1, 2)),
         ("tea tea tea", "tea tea coffee", Missed(1, 3)),
         ("crème", "cre\u0300me", Missed(0, 1)),
         ("crème", "creme", Missed(1, 1)),
@@ -52,6 +53,10 @@ def test_the_samples_are_written_where_asked(tmp_path):
 )
 def test_words_are_missed_as_a_multiset_whatever_their_case_and_order(truth, text, missed):
     assert words_missed(truth, text) == missed
+
+
+def test_runs_are_missed_whatever_the_punctuation():
+    assert runs_missed("TOTAL: 9.00 due", "9 ,00 total") == Missed(1, 4)
 
 
 def test_two_profiles_are_compared_on_the_files_that_have_truth(folder):
