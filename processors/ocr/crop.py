@@ -14,7 +14,7 @@ from scanledger.processors.ocr.page import Page
 _ROWS, _MOST_COLUMNS = 64, 32000
 _REACH = 1.45
 """How much higher than the detector's box a line may prove to be."""
-_BLACK, _INK, _PAPER = 20, 150, 215
+_BLACK, _INK, _PALE, _PAPER = 20, 150, 195, 215
 _WIDEST_GAP = 0.8
 """In heights of the line. A wider gap is closed up to this."""
 
@@ -52,6 +52,11 @@ class Crop:
     def inked(self) -> np.ndarray:
         """Which columns hold ink."""
         return np.asarray(self.ink.any(0))
+
+    @cached_property
+    def shade(self) -> np.ndarray:
+        """The ink, and with it what is worn or smudged to a pale grey."""
+        return self.pixels[self.top : self.bottom] < _PALE
 
     @cached_property
     def crowned(self) -> np.ndarray:

@@ -22,8 +22,10 @@ from scanledger.processors.ocr.order import reading_order
 from scanledger.processors.ocr.orient import is_sideways, quarter_turns, readable_way, reads_well
 from scanledger.processors.ocr.page import Page
 from scanledger.processors.ocr.proofread import proofread
+from scanledger.processors.ocr.quotes import as_printed
 from scanledger.processors.ocr.reading import Line, Reading, Word
 from scanledger.processors.ocr.recognise import Recogniser, recogniser
+from scanledger.processors.ocr.strays import strays
 from scanledger.processors.ocr.words import Span, split
 
 __all__ = ["ENGINE", "needs_tesseract", "read"]
@@ -47,14 +49,19 @@ def read(image: np.ndarray, languages: Sequence[str], tools: Tools) -> Reading:
 
 
 def _read(page: Page, models: str, han: bool) -> Reading:
-    turns, page, crops, letters = _draft(page, models, recogniser(models, CAREFUL if han else QUICK))
+    reader = recogniser(models, CAREFUL if han else QUICK)
+    turns, page, crops, letters = _draft(page, models, reader)
     # Only the careful recogniser has Chinese and Japanese letters, so there it has read everything already.
     spans = (
         list(map(split, crops, letters)) if han else proofread(crops, letters, recogniser(models, CAREFUL))
     )
     found = legible(crops, spans, han)
+    colons, marks = strays(page, found)
+    found += colons + legible(marks, list(map(split, marks, reader.read(marks))), han)
     missed = tuple(box.quad() for box in unread(found))
-    return Reading(ENGINE, turns * 90, page.width, page.height, _lines(found), missed)
+    return Reading(
+        ENGINE, turns * 90, page.width, page.height, _lines(found if han else as_printed(found)), missed
+    )
 
 
 def _draft(page: Page, models: str, reader: Recogniser) -> tuple[int, Page, list[Crop], list[list[Letter]]]:

@@ -4,8 +4,10 @@ import re
 from collections.abc import Iterator, Sequence
 from statistics import fmean
 
+import numpy as np
+
 from scanledger.processors.ocr.crop import Crop
-from scanledger.processors.ocr.geometry import Box
+from scanledger.processors.ocr.geometry import Box, level
 from scanledger.processors.ocr.words import Span
 
 _GREEK = re.compile("[\u0370-\u03ff]")
@@ -22,7 +24,7 @@ def legible(
     crops: Sequence[Crop], lines: Sequence[Sequence[Span]], han: bool
 ) -> list[tuple[Crop, list[Span]]]:
     """Each line with the words worth keeping. Where faint lines mostly fail, the rest read by chance."""
-    found = [(crop, _kept(crop, words, han)) for crop, words in zip(crops, lines, strict=True)]
+    found = [(crop, _unless_dots(_kept(crop, words, han))) for crop, words in zip(crops, lines, strict=True)]
     faint = [(crop, words) for crop, words in found if crop.contrast < _FAINT]
     letters = sum(len(word.letters) for _, words in faint for word in words)
     if 10 * letters >= sum(crop.strokes for crop, _ in faint):
@@ -45,6 +47,11 @@ def _kept(crop: Crop, words: Sequence[Span], han: bool) -> list[Span]:
     return [word for word in words if word.confidence >= least and not _is_foreign(word.text, han)]
 
 
+def _unless_dots(words: list[Span]) -> list[Span]:
+    """A stop with no words is a speck, half a colon, or what is left of a line in another script."""
+    return [] if all(word.text in ".,\u00b7" for word in words) else words
+
+
 def _is_foreign(text: str, han: bool) -> bool:
     return _is_greek(text) or (not han and 2 * len(_HAN.findall(text)) > len(text))
 
@@ -55,11 +62,23 @@ def _is_greek(text: str) -> bool:
 
 
 def unread(lines: Sequence[tuple[Crop, Sequence[Span]]]) -> list[Box]:
-    """The stretches that look like print and hold no word, unless they come to no more than a signature."""
+    """The stretches that look like print and hold no word.
+
+    A signature's worth of them is let pass, unless it is set in a row of words, as a smudged amount is.
+    """
+    read = [crop.locate(0, len(crop.inked)) for crop, words in lines if any(len(w.text) > 1 for w in words)]
     stretches = [stretch for crop, words in lines for stretch in _wordless(crop, words) if _is_print(stretch)]
-    if sum(stretch.strokes for stretch in stretches) < 3 * _LEAST_STROKES:
-        return []
-    return [stretch.locate(0, len(stretch.inked)) for stretch in stretches]
+    much = sum(one.strokes for one in stretches if one.strokes >= _LEAST_STROKES) >= 3 * _LEAST_STROKES
+    places = ((one, one.locate(0, len(one.inked))) for one in stretches)
+    return [box for one, box in places if (much and one.strokes >= _LEAST_STROKES) or _in_row(box, read)]
+
+
+def _in_row(box: Box, lines: Sequence[Box]) -> bool:
+    return any(
+        0.6 < box.height / line.height < 1.6
+        and abs(level(np.array([box.x - line.x, box.y - line.y]), line.angle)[1]) < 0.4 * line.height
+        for line in lines
+    )
 
 
 def _wordless(crop: Crop, words: Sequence[Span]) -> Iterator[Crop]:
@@ -71,10 +90,10 @@ def _wordless(crop: Crop, words: Sequence[Span]) -> Iterator[Crop]:
 
 def _is_print(crop: Crop) -> bool:
     """Rules and dot leaders ink few rows, and the bars of a barcode ink every row alike."""
-    if crop.contrast < _FAINT or crop.strokes < _LEAST_STROKES:
+    if crop.contrast < _FAINT or np.count_nonzero(crop.shade.any(0)) < 1.2 * crop.tall:
         return False
-    rows = crop.ink.sum(1)
+    rows = (crop.ink if crop.strokes >= _LEAST_STROKES else crop.shade).sum(1)
     third = len(rows) // 3
     upper, lower = crop.ink[third], crop.ink[-third]
-    barred = (upper & lower).sum() > 0.8 * (upper | lower).sum()
+    barred = crop.strokes >= _LEAST_STROKES and (upper & lower).sum() > 0.8 * (upper | lower).sum()
     return bool((rows > 0.25 * rows.max()).mean() > 0.33 and not barred)

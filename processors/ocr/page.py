@@ -16,7 +16,7 @@ _SMALLEST = 3
 class Page:
     def __init__(self, grey: np.ndarray) -> None:
         self.height, self.width = grey.shape
-        self._levels = [grey]
+        self._levels = [_hemmed(grey.copy())]
 
     def turned(self, quarters: int) -> "Page":
         codes = (cv2.ROTATE_90_CLOCKWISE, cv2.ROTATE_180, cv2.ROTATE_90_COUNTERCLOCKWISE)
@@ -28,7 +28,7 @@ class Page:
         while len(self._levels) <= halvings:
             last = self._levels[-1]
             even = last[: last.shape[0] // 2 * 2, : last.shape[1] // 2 * 2]
-            self._levels.append(cv2.resize(even, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA))
+            self._levels.append(_hemmed(cv2.resize(even, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)))
         return self._levels[halvings], 2**halvings
 
     def cut(self, box: Box, width: int, height: int) -> np.ndarray:
@@ -42,15 +42,31 @@ class Page:
         flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
         return cv2.warpAffine(image, warp, (width, height), flags=flags, borderMode=cv2.BORDER_REPLICATE)
 
-    @cached_property
+    @property
+    def blots(self) -> np.ndarray:
+        """Left, top, width and height of each blot of ink, down to a full stop."""
+        return self._survey[0]
+
+    @property
     def marks(self) -> np.ndarray:
         """Left, top, width and height of each blot of ink that is shaped like a letter or a word."""
+        return self._survey[1]
+
+    @cached_property
+    def _survey(self) -> tuple[np.ndarray, np.ndarray]:
         pixels = self.width * self.height
         image, factor = self.reduced(2 if pixels > _SURVEY_PIXELS else 1)
-        marks = _marks(image)
+        blots, marks = _blots(image)
         if factor > 1 and pixels < 8 * _SURVEY_PIXELS and len(marks) and letter_size(marks) < 4:
-            return _marks(self._levels[0])
-        return np.asarray(marks * factor)
+            return _blots(self._levels[0])
+        return blots * factor, marks * factor
+
+
+def _hemmed(image: np.ndarray) -> np.ndarray:
+    """Smooths the outermost pixels. They are repeated past the edge, where dither would draw strokes."""
+    for edge in (image[0], image[-1], image[:, 0], image[:, -1]):
+        edge[:] = cv2.blur(edge[None], (63, 1))[0]
+    return image
 
 
 def _ink(image: np.ndarray) -> np.ndarray:
@@ -64,13 +80,13 @@ def _ink(image: np.ndarray) -> np.ndarray:
     return (darker >= _CONTRAST).view(np.uint8)
 
 
-def _marks(image: np.ndarray) -> np.ndarray:
+def _blots(image: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """All but the least specks, and those of them that are marks."""
     stats = cv2.connectedComponentsWithStats(_ink(image))[2][1:]
     thin, long = stats[:, 2:4].min(1), stats[:, 2:4].max(1)
     solid = stats[:, 4] > 0.05 * thin * long
-    return np.asarray(
-        stats[(thin >= _SMALLEST) & (long > _SMALLEST + 1) & (long < 30 * thin) & solid, :4], float
-    )
+    shaped = (thin >= _SMALLEST) & (long > _SMALLEST + 1) & (long < 30 * thin) & solid
+    return stats[thin > 1, :4].astype(float), stats[shaped, :4].astype(float)
 
 
 def letter_size(marks: np.ndarray) -> float:

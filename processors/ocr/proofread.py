@@ -14,6 +14,8 @@ from scanledger.processors.ocr.recognise import Recogniser
 from scanledger.processors.ocr.words import Span, split
 
 _DOUBT = 0.9
+_NARROW = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}
+"""Full-width signs belong to Chinese and Japanese, though a widely set colon looks like one."""
 
 
 def proofread(crops: Sequence[Crop], draft: Sequence[list[Letter]], careful: Recogniser) -> list[list[Span]]:
@@ -80,7 +82,9 @@ def _mended(line: list[Letter], again: Sequence[Letter], left: int, right: int) 
         again = [
             new._replace(space=(new.space + old.space) / 2) for new, old in zip(again, first, strict=True)
         ]
-    placed = [letter._replace(column=letter.column + left) for letter in again]
+    placed = [
+        letter._replace(text=letter.text.translate(_NARROW), column=letter.column + left) for letter in again
+    ]
     return [
         *(letter for letter in line if letter.column < left),
         *(letter._replace(space=1.0) for letter in placed[:1]),

@@ -14,6 +14,8 @@ from scanledger.processors.ocr.decode import Letter
 from scanledger.processors.ocr.geometry import runs
 
 _ALIKE = tuple(map(frozenset, ("0O", "0o", "1Il", "5S", "8B", "6G")))
+_ZERO = re.compile(r"(?<=\b\d{3})o\b")
+"""An old-style zero, as at the end of a year, has the very shape of an o."""
 
 
 @dataclass(frozen=True)
@@ -26,9 +28,7 @@ class Span:
 
     @cached_property
     def text(self) -> str:
-        if not any(map(_wavers, self.letters)):
-            return "".join(letter.text for letter in self.letters)
-        return "".join(_settled(self.letters, index) for index in range(len(self.letters)))
+        return _ZERO.sub("0", "".join(_settled(self.letters, index) for index in range(len(self.letters))))
 
     @cached_property
     def confidence(self) -> float:
@@ -60,10 +60,12 @@ def split(crop: Crop, letters: Sequence[Letter]) -> list[Span]:
     steps = [after - before for before, after in pairwise(columns)]
     pitch = max(median(steps), crop.tall / 4) if len(steps) > 2 else 0.7 * crop.tall
     starts, ends = _gaps(crop.inked, np.array(columns)).T.tolist()
-    widths = [(end - start) / pitch for start, end in zip(starts, ends, strict=True)]
+    # A worn letter leaves pale ink, which is no gap.
+    widths = (np.diff(_gaps(crop.shade.any(0), np.array(columns))).ravel() / pitch).tolist()
     spaces = {i: width for i, width in enumerate(widths, 1) if _is_space(letters[i - 1], letters[i], width)}
     usual = median(spaces.values() or [0])
     breaks = [i for i, width in spaces.items() if not _is_thin_space(letters[i - 1 : i + 2], width, usual)]
+    breaks = [i for i in breaks if not _opens_quotation(letters, i, breaks, crop.tall)]
     lefts, rights = [0, *ends], [*starts, len(crop.inked)]
     return [
         _on_ink(crop, letters[first:end], lefts[first], rights[end - 1])
@@ -85,13 +87,21 @@ def _gaps(inked: np.ndarray, columns: np.ndarray) -> np.ndarray:
 def _is_space(before: Letter, following: Letter, gap: float) -> bool:
     """The wider the gap, measured in letters, the less the recogniser has to vouch for it."""
     gap -= 0.2 * (before.text + following.text).count("1")  # A one is narrow, yet set as wide as any digit.
-    return following.space > 0.4 or (following.space > 0.05 and gap > 0.45) or gap > 1.1
+    return following.space > 0.4 or (following.space > 0.05 and gap > 0.35) or gap > 1.1
 
 
 def _is_thin_space(around: Sequence[Letter], gap: float, usual: float) -> bool:
     """Older type sets a little air before a stop, and so does a till inside a number. It parts no words."""
     in_number = re.fullmatch(r"\d[.,:]\d", "".join(letter.text for letter in around))
     return around[1].text in ",.;:!?" and gap < (1.1 if in_number else min(0.85 * usual, 0.9))
+
+
+def _opens_quotation(letters: Sequence[Letter], index: int, breaks: Sequence[int], tall: int) -> bool:
+    """Older type also sets air after an opening mark. A ditto mark stands much further off."""
+    mark, following = letters[index - 1 : index + 1]
+    alone = index == 1 or index - 1 in breaks
+    near = following.column - mark.column < 1.2 * tall
+    return alone and near and mark.text in '"\u201c' and following.text.isalpha()
 
 
 def _on_ink(crop: Crop, letters: Sequence[Letter], left: int, right: int) -> Span:
