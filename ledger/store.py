@@ -142,11 +142,15 @@ class Store:
             yield DeleteObject(found.object_name or "", found.version_id)
 
     def unfinished(self, bucket: str) -> Iterator[Unfinished]:
-        # Not by prefix, which MinIO takes for a whole key. They are rare, so the list is short.
+        """MinIO takes a prefix for a whole key, and with none lists every bucket's. So ask twice."""
+        for key in sorted({upload.key for upload in self._uploads(bucket, None)}):
+            yield from (upload for upload in self._uploads(bucket, key) if upload.key == key)
+
+    def _uploads(self, bucket: str, prefix: str | None) -> Iterator[Unfinished]:
         markers: dict[str, str | None] = {}
         while True:
             with _translated():
-                page = self._client._list_multipart_uploads(bucket, **markers)  # type: ignore[arg-type]
+                page = self._client._list_multipart_uploads(bucket, prefix=prefix, **markers)  # type: ignore[arg-type]
             for upload in page.uploads:
                 begun = upload.initiated_time.timestamp() if upload.initiated_time else 0
                 yield Unfinished(upload.object_name, upload.upload_id or "", begun)

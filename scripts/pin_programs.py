@@ -19,6 +19,7 @@ CONDA = {
     "java": "openjdk 25.*",
     "minio": "minio-server",
     "poppler": "poppler",
+    "docker-compose": "docker-compose",
     "postgresql": "postgresql 18.*",
     "seaweedfs": "seaweedfs",
     "tesseract": "tesseract 5.*",

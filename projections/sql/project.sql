@@ -37,6 +37,7 @@ SELECT pg_notify(%(channel)s, %(payload)s);
 
 -- name: due_work
 -- The front of each tenant's queue, and the jobs that are already under way.
+-- Not a paused tenant's, nor those on a halted partition, whose claims would never be judged.
 WITH RECURSIVE queues AS (
     (SELECT stage, bulk, tenant FROM work ORDER BY stage, bulk, tenant LIMIT 1)
     UNION ALL
@@ -45,20 +46,22 @@ WITH RECURSIVE queues AS (
         WHERE (stage, bulk, tenant) > (queues.stage, queues.bulk, queues.tenant)
         ORDER BY stage, bulk, tenant LIMIT 1
     ) later
-), found AS (
-    SELECT front.* FROM queues, LATERAL (
-        SELECT * FROM work
-        WHERE stage = queues.stage AND bulk = queues.bulk AND tenant = queues.tenant AND due <= %(now)s
-          AND (NOT EXISTS (SELECT FROM positions WHERE halted IS NOT NULL) OR NOT EXISTS (
-              SELECT FROM jobs JOIN positions ON halted IS NOT NULL
-               AND partition = ('x' || left(stream, 8))::bit(32)::bigint %% (SELECT count(*) - 1 FROM positions)
-              WHERE jobs.job = work.job))
-        ORDER BY due LIMIT %(most)s
-    ) front
-    UNION
-    SELECT * FROM work WHERE job = ANY (%(jobs)s::text[])
+), possible AS NOT MATERIALIZED (
+    SELECT * FROM work
+    WHERE (stage = 'dispose' OR tenant NOT IN (SELECT tenant FROM paused))
+      AND (NOT EXISTS (SELECT FROM positions WHERE halted IS NOT NULL) OR NOT EXISTS (
+          SELECT FROM jobs JOIN positions ON halted IS NOT NULL
+           AND partition = ('x' || left(stream, 8))::bit(32)::bigint %% (SELECT count(*) - 1 FROM positions)
+          WHERE jobs.job = work.job))
 )
-SELECT * FROM found WHERE stage = 'dispose' OR tenant NOT IN (SELECT tenant FROM paused);
+SELECT front.* FROM queues, LATERAL (
+    SELECT * FROM possible
+    WHERE stage = queues.stage AND bulk = queues.bulk AND tenant = queues.tenant AND due <= %(now)s
+    ORDER BY due LIMIT %(most)s
+) front
+WHERE queues.stage = 'dispose' OR queues.tenant NOT IN (SELECT tenant FROM paused)
+UNION
+SELECT * FROM possible WHERE job = ANY (%(jobs)s::text[]);
 
 -- name: notices
 SELECT found.* FROM unnest(%(partitions)s::int[], %(ordinals)s::bigint[]) AS done (partition, ordinal), LATERAL (

@@ -217,13 +217,14 @@ def test_a_crash_at_each_step_of_erasure_ends_in_erased_with_no_version_or_uploa
     client, s3, buckets = plane.client("default"), plane.s3(), plane.site.buckets
     for bucket in (buckets.documents, buckets.keys):
         s3.set_bucket_versioning(bucket, VersioningConfig(ENABLED))
-    crashed = []
+    crashed, unfinished = [], []
     while True:
         job = client.submit(typed(), unique("claim"), metadata={"a": 1}).job
         key = client.ledger(job).copies[0].placement.key
         s3.put_object(buckets.documents, key, io.BytesIO(b"a second version"), 16)
         s3.remove_object(buckets.documents, key)
-        s3._create_multipart_upload(buckets.documents, f"{key}.unfinished", {})
+        unfinished.append(f"{key}.unfinished")
+        s3._create_multipart_upload(buckets.documents, unfinished[-1], {})
         client.call("POST", f"/v1/jobs/{job}/erasure", Status)
         if not plane.start(
             "crashing",
@@ -235,11 +236,11 @@ def test_a_crash_at_each_step_of_erasure_ends_in_erased_with_no_version_or_uploa
         assert plane.processes["crashing"].returncode == -9, plane.log("crashing")
         crashed.append(job)
     first, *later = (client.status(job).state for job in crashed)
-    assert (first, set(later)) == ("accepted", {"erasing"}) and len(later) >= 5
+    assert (first, set(later)) == ("accepted", {"erasing"}) and len(later) == 5
     plane.start("worker", "worker", "dispose")
     assert {client.wait(job, 120).state for job in crashed} == {"erased"}
     assert [key for key in plane.objects() if not key.startswith("tenants/")] == []
-    assert s3._list_multipart_uploads(buckets.documents).uploads == []
+    assert not any(s3._list_multipart_uploads(buckets.documents, prefix=key).uploads for key in unfinished)
 
 
 def test_a_store_that_refuses_a_delete_leaves_the_job_erasing_with_the_cause(deploy):

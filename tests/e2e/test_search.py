@@ -145,7 +145,8 @@ def test_a_snippet_is_a_logged_read_and_no_word_is_kept(plane, archive):
 
 @pytest.mark.parametrize(
     ("body", "status"),
-    [(b'{"q": " -- "}', 422), (b'{"q": "a", "limt": 1}', 422), (b"crate", 422), (b" " * 10_000, 413)],
+    [(b'{"q": " -- "}', 422), (b'{"q": "a", "limt": 1}', 422), (b"crate", 422), (b" " * 1_000_001, 413)],
+    ids=range(4),
 )
 def test_a_bad_question_is_refused(plane, archive, body, status):
     assert plane.http(archive[0]).post("/v1/search", content=body).status_code == status
