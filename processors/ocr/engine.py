@@ -17,7 +17,7 @@ from scanledger.processors.ocr.geometry import Box
 from scanledger.processors.ocr.gutters import Row, parted
 from scanledger.processors.ocr.languages import HAN, check, needs_tesseract
 from scanledger.processors.ocr.legible import legible, unread
-from scanledger.processors.ocr.models import CAREFUL, QUICK, RECIPE
+from scanledger.processors.ocr.models import CAREFUL, QUICK, RECIPE, WHOLE
 from scanledger.processors.ocr.order import reading_order
 from scanledger.processors.ocr.orient import is_sideways, quarter_turns, readable_way, reads_well
 from scanledger.processors.ocr.page import Page
@@ -49,9 +49,9 @@ def read(image: np.ndarray, languages: Sequence[str], tools: Tools) -> Reading:
 
 
 def _read(page: Page, models: str, han: bool) -> Reading:
-    reader = recogniser(models, CAREFUL if han else QUICK)
+    reader = recogniser(models, WHOLE if han else QUICK)
     turns, page, crops, letters = _draft(page, models, reader)
-    # Only the careful recogniser has Chinese and Japanese letters, so there it has read everything already.
+    # With the whole alphabet, the first reading was a careful one already.
     spans = (
         list(map(split, crops, letters)) if han else proofread(crops, letters, recogniser(models, CAREFUL))
     )

@@ -8,6 +8,7 @@ import numpy as np
 
 from scanledger.processors.ocr.crop import Crop
 from scanledger.processors.ocr.geometry import Box, level
+from scanledger.processors.ocr.gutters import Row
 from scanledger.processors.ocr.words import Span
 
 _GREEK = re.compile("[\u0370-\u03ff]")
@@ -20,11 +21,11 @@ _FAINT = 40
 """Below this contrast, what cannot be read is taken for the other side of the sheet, showing through."""
 
 
-def legible(
-    crops: Sequence[Crop], lines: Sequence[Sequence[Span]], han: bool
-) -> list[tuple[Crop, list[Span]]]:
+def legible(crops: Sequence[Crop], lines: Sequence[Sequence[Span]], han: bool) -> list[Row]:
     """Each line with the words worth keeping. Where faint lines mostly fail, the rest read by chance."""
-    found = [(crop, _unless_dots(_kept(crop, words, han))) for crop, words in zip(crops, lines, strict=True)]
+    found: list[Row] = [
+        (crop, _unless_dots(_kept(crop, words, han))) for crop, words in zip(crops, lines, strict=True)
+    ]
     faint = [(crop, words) for crop, words in found if crop.contrast < _FAINT]
     letters = sum(len(word.letters) for _, words in faint for word in words)
     if 10 * letters >= sum(crop.strokes for crop, _ in faint):
@@ -61,7 +62,7 @@ def _is_greek(text: str) -> bool:
     return len(_GREEK.findall(text)) > max(2, len(text) / 5)
 
 
-def unread(lines: Sequence[tuple[Crop, Sequence[Span]]]) -> list[Box]:
+def unread(lines: Sequence[Row]) -> list[Box]:
     """The stretches that look like print and hold no word.
 
     A signature's worth of them is let pass, unless it is set in a row of words, as a smudged amount is.

@@ -9,10 +9,10 @@ from pathlib import Path
 
 from scanledger.processors.ocr.cpu import weight_bits
 
-RECIPE = 4
+RECIPE = 5
 """Raise it with any change to what `derive` writes."""
-DETECTOR, QUICK, CAREFUL = "detector", "quick", "careful"
-STRIPS = {QUICK: (32, 1024), CAREFUL: (48, 512)}
+DETECTOR, QUICK, CAREFUL, WHOLE = "detector", "quick", "careful", "whole"
+STRIPS = {QUICK: (32, 1024), CAREFUL: (48, 512), WHOLE: (48, 512)}
 """Height and width of each recogniser's input. A fixed shape is compiled once and never grows a cache."""
 
 

@@ -1,4 +1,4 @@
-"""Reads the doubtful stretches of a quick reading again, larger and with every letter to choose from."""
+"""Reads the doubtful stretches of a quick reading again, larger and with more letters to choose from."""
 
 import re
 from collections.abc import Iterator, Sequence

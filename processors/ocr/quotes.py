@@ -63,7 +63,7 @@ def _shaped(word: Span, curled: bool) -> Span:
     letters, before = list(word.letters), ""
     for i, letter in enumerate(letters):
         if letter.text in _MARKS:
-            straight, opening, closing = _SINGLE if letter.text in _SINGLE else _DOUBLE
+            straight, opening, closing = tuple(_SINGLE if letter.text in _SINGLE else _DOUBLE)
             begins = not before or before in "([\u2014\u2018\u201c"
             opens = begins and any(later.text.isalnum() for later in letters[i + 1 :])
             letters[i] = letter._replace(text=(opening if opens else closing) if curled else straight)

@@ -10,10 +10,10 @@ import numpy as np
 
 from scanledger.processors.ocr.crop import Crop, Fit
 from scanledger.processors.ocr.decode import Letter, decode
-from scanledger.processors.ocr.models import CAREFUL, QUICK, STRIPS
+from scanledger.processors.ocr.models import CAREFUL, QUICK, STRIPS, WHOLE
 from scanledger.processors.ocr.runtime import load
 
-_FITS = {QUICK: Fit(0.1, 9.8, 16.5), CAREFUL: Fit(0.08, 11.5, 19)}
+_FITS = {QUICK: Fit(0.1, 9.8, 16.5), CAREFUL: Fit(0.08, 11.5, 19), WHOLE: Fit(0.08, 11.5, 19)}
 _FRAME = 8
 """Columns for each guess that the network makes."""
 _PAD = 8

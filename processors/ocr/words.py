@@ -61,7 +61,7 @@ def split(crop: Crop, letters: Sequence[Letter]) -> list[Span]:
     pitch = max(median(steps), crop.tall / 4) if len(steps) > 2 else 0.7 * crop.tall
     starts, ends = _gaps(crop.inked, np.array(columns)).T.tolist()
     # A worn letter leaves pale ink, which is no gap.
-    widths = (np.diff(_gaps(crop.shade.any(0), np.array(columns))).ravel() / pitch).tolist()
+    widths = (np.diff(_gaps(np.asarray(crop.shade.any(0)), np.array(columns))).ravel() / pitch).tolist()
     spaces = {i: width for i, width in enumerate(widths, 1) if _is_space(letters[i - 1], letters[i], width)}
     usual = median(spaces.values() or [0])
     breaks = [i for i, width in spaces.items() if not _is_thin_space(letters[i - 1 : i + 2], width, usual)]
