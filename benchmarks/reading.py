@@ -8,7 +8,6 @@ import argparse
 import io
 import json
 import tempfile
-from collections import Counter
 from itertools import cycle, islice
 from pathlib import Path
 
@@ -19,7 +18,7 @@ import pypdfium2 as pdfium
 from benchmarks.common import Local, born_digital, local_stack, scans_in, timed
 from benchmarks.peer import CORES, MODES, Peer, peer
 from scanledger.corpus import examination
-from scanledger.corpus.accuracy import words_missed
+from scanledger.corpus.accuracy import Missed, runs_missed, words_missed
 
 _DPI = 300
 
@@ -51,12 +50,10 @@ def texts_in(folder: Path) -> list[str]:
 def missed(truths: list[str], texts: list[str]) -> str:
     """Words as split at spaces, so that punctuation counts; and as runs of letters and digits."""
     pairs = list(zip(truths, texts, strict=True))
-    spaced = [(Counter(truth.casefold().split()), Counter(text.casefold().split())) for truth, text in pairs]
-    runs = [words_missed(truth, text) for truth, text in pairs]
-    strict = sum((wanted - found).total() for wanted, found in spaced) / sum(
-        wanted.total() for wanted, _ in spaced
+    shares = (
+        sum((measure(*pair) for pair in pairs), Missed()).share for measure in (words_missed, runs_missed)
     )
-    return f"{strict:9.2%}{sum(run.missed for run in runs) / sum(run.words for run in runs):9.2%}"
+    return "".join(f"{share:9.2%}" for share in shares)
 
 
 def ingest(local: Local, sources: list[Path], out: Path) -> float:

@@ -30,7 +30,7 @@ _ONE_THREAD = {
     "OMP_THREAD_LIMIT": "1",
     "MALLOC_ARENA_MAX": "1",
 }
-_NICENESS = 10  # so that rendering never slows intake
+_NICENESS = 15  # so that rendering never slows intake
 _LONGEST_REPLY = 16 * 1024 * 1024
 
 

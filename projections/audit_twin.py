@@ -11,7 +11,7 @@ from scanledger.log.reader import Place, Reader
 from scanledger.projections.batch import COLUMN_TYPES, decode_control, decode_document
 from scanledger.projections.database import Database
 from scanledger.projections.projector import Position, Projector
-from scanledger.projections.rebuild import _catch_up
+from scanledger.projections.rebuild import catch_up
 from scanledger.projections.session import Session, session
 from scanledger.schemas.fold.records import CONTROL
 from scanledger.schemas.topics import Topics
@@ -57,7 +57,7 @@ class Twin:
             projector = Projector(current, reader, Topics(current.database.region), announce=False)
             offsets = {at.partition: at.next_offset for at in self.live}
             reader.ends = {projector.place(p): offsets.get(p, 0) for p in projector.positions}
-            _catch_up(projector, reader, lambda *_: None)
+            catch_up(projector, reader, lambda *_: None)
         self.positions = projector.positions
         current.run("indexes")
 

@@ -29,6 +29,10 @@ class Position(NamedTuple):
     halted: str | None
 
 
+def place_of(topics: Topics, partition: int) -> Place:
+    return Place(topics.control, 0) if partition == CONTROL_PARTITION else Place(topics.events, partition)
+
+
 class Overtaken(Exception):
     """Another projector, or a replay, moved the position first."""
 
@@ -47,11 +51,7 @@ class Projector:
         reader.start_at({self.place(p): position.next_offset for p, position in self.positions.items()})
 
     def place(self, partition: int) -> Place:
-        return (
-            Place(self._topics.control, 0)
-            if partition == CONTROL_PARTITION
-            else Place(self._topics.events, partition)
-        )
+        return place_of(self._topics, partition)
 
     def step(self, timeout: float) -> int:
         """Projects what has come, and says how many records that was."""

@@ -42,15 +42,15 @@ def rebuild(
         current.run("tables")
         current.run("add_positions", partitions=partitions)
         projector = Projector(current, reader, Topics(database.region), announce=False)
-        _catch_up(projector, reader, progress)
+        catch_up(projector, reader, progress)
         current.run("indexes")
-        _catch_up(projector, reader, progress)
+        catch_up(projector, reader, progress)
         with current.connection.transaction():
             if exists:
                 # Holds the live projector back, so that no answer goes back in time at the swap.
                 with suppress(psycopg.errors.UndefinedTable), current.connection.transaction():
                     _ddl(current, "LOCK {}.positions IN EXCLUSIVE MODE", live)
-                _catch_up(projector, reader, progress)
+                catch_up(projector, reader, progress)
                 _ddl(current, "ALTER SCHEMA {} RENAME TO {}", live, old)
             _ddl(current, "ALTER SCHEMA {} RENAME TO {}", beside, live)
             current.run("notify", channel=live, payload=EVERYTHING)
@@ -69,7 +69,7 @@ def follow(current: Session, kafka: Kafka, partitions: int, stop: threading.Even
             projector.step(0.5)
 
 
-def _catch_up(projector: Projector, reader: Reader, progress: Progress) -> None:
+def catch_up(projector: Projector, reader: Reader, progress: Progress) -> None:
     ends = {partition: reader.bounds(projector.place(partition))[1] for partition in projector.positions}
     last_record = time.monotonic()
     while any(not at.halted and at.next_offset < ends[at.partition] for at in projector.positions.values()):

@@ -10,9 +10,9 @@ from confluent_kafka import Message
 from scanledger.ledger.audit.checkpoints import Checkpoint
 from scanledger.ledger.plane import Site
 from scanledger.log.reader import Place, Reader
+from scanledger.projections import projector
 from scanledger.schemas.audit import Signed
 from scanledger.schemas.base import Value
-from scanledger.schemas.fold.records import CONTROL_PARTITION
 from scanledger.services import Outage
 
 _PATIENCE = 30
@@ -43,8 +43,7 @@ class Seal(Signed, frozen=True):
 
 
 def place_of(site: Site, partition: int) -> Place:
-    topics = site.topics
-    return Place(topics.control, 0) if partition == CONTROL_PARTITION else Place(topics.events, partition)
+    return projector.place_of(site.topics, partition)
 
 
 def read_range(reader: Reader, place: Place, start: int, end: int) -> Iterator[Message]:

@@ -53,6 +53,8 @@ def worker(arguments: Namespace) -> None:
     from scanledger.runtime.worker import work
 
     configure_logs()
+    if "project" not in arguments.stages:  # an upload waits for the projector, and for nothing else here
+        os.nice(5)
     uvloop.new_event_loop().run_until_complete(
         work(Home.load(), list(dict.fromkeys(arguments.stages)), arguments.health_port)
     )
