@@ -45,3 +45,18 @@ def test_quotation_marks_keep_their_shape(read, curled):
 def test_a_zero_as_low_as_an_o_ends_a_year(read):
     sheet = Sheet().write(["born in April 178o in the harbour"], size=40)
     assert words(read(sheet.pixels))[3] == "1780"
+
+
+def test_a_chart_with_slanted_labels_is_read_and_raises_no_alarm(read):
+    sheet = Sheet(1000, 480).write(["Support", "Oppose", "Percentage"], 860, 140, size=16, leading=1.8)
+    for row in range(6):
+        sheet.write([str(600 - 100 * row)], 10, 10 + 56 * row, size=16)
+        sheet.draw.line((50, 22 + 56 * row, 830, 22 + 56 * row), 130)
+    for heights in np.random.default_rng(0).integers(30, 300, (3, 19)).tolist():
+        sheet.draw.line(list(zip(range(70, 830, 40), heights, strict=True)), 100, 3)
+    for x, name in zip(range(0, 760, 40), prose(19, 2), strict=True):
+        label = Sheet(150, 24).write([name], 0, 0, size=15).image.point(lambda grey: 255 - grey)
+        sheet.image.paste(0, (x, 330), label.rotate(45, Image.Resampling.BICUBIC, expand=True))
+    reading = read(sheet.pixels)
+    assert set(sheet.words) <= set(words(reading))
+    assert (reading.rotation, reading.unread) == (0, ())
