@@ -147,7 +147,7 @@ def test_a_hit_opens_its_page_and_only_what_is_shown_is_read(plane, tenant, clie
 
 def test_failed_checks_doubtful_words_and_barcodes_are_marked_where_they_are(plane, tenant, client, console):
     # The profile doubts every word, and has no Cyrillic.
-    lines = ["Crate received", "Груз принят повреждённым", "Четыре коробки промокли и смяты"]
+    lines = ["Crate I1O0l received", "Груз принят повреждённым", "Четыре коробки промокли и смяты"]
     sheet = drawing.sheet(lines, size=(4, 3))
     marks.print_barcode(sheet, "SFL44710928", (50, 380))
     (job,) = settled(client, drawing.encode([drawing.scanned(sheet)], "PNG"), profile="wary")
