@@ -9,7 +9,7 @@ from PIL import Image
 
 from scanledger.processors.contract import Preview
 from scanledger.processors.documents import ocr_output
-from scanledger.processors.gate.sources import PdfPage, SourcePage, open_source
+from scanledger.processors.gate.sources import open_source
 from scanledger.schemas.results import Pages
 
 _PIXELS = 3_000_000
@@ -23,19 +23,9 @@ def source_image(source: BinaryIO, ocr: BinaryIO, image_out: BinaryIO, request: 
     )
     rotation = next((record.rotation for record in records), 0)
     with open_source(source) as opened, closing(opened.page(request.page, rotation)) as page:
-        width, height = _shape(page)
+        width, height = page.shape()
         scale = min(
             math.sqrt(min(_PIXELS, page.pixels) / (width * height)), _LONGEST_SIDE / max(width, height)
         )
         pixels = page.draw((max(1, round(width * scale)), max(1, round(height * scale))))
     Image.fromarray(pixels[..., :3]).save(image_out, "PNG", compress_level=3)
-
-
-def _shape(page: SourcePage) -> tuple[float, float]:
-    if isinstance(page, PdfPage):
-        return page._page.get_size()  # type: ignore[no-any-return]
-    width, height = (
-        page._frame.width * (page._stretch if 1 / 4.5 < page._stretch < 4.5 else 1),
-        page._frame.height,
-    )
-    return (height, width) if page._sideways else (width, height)

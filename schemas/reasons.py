@@ -39,7 +39,7 @@ ADVICE: dict[str, str] = {
     Reason.UNUSUAL_CODEC: "The file looks valid, but its images cannot be decoded here. Export it again.",
     Reason.PROCESSING_ERROR: "Every attempt failed. Retry the job once the cause is mended, or reject it.",
     Reason.TIMED_OUT: "Every attempt ran out of time. Raise work.task_seconds and retry, or reject the job.",
-    Reason.WORKER_CRASHED: "The document kills its worker. Raise work.memory_megabytes and retry, or reject it.",
+    Reason.WORKER_CRASHED: "It kills its worker. Raise work.memory_megabytes and retry, or reject the job.",
     Reason.LEASE_LOST: "Workers kept vanishing during this job. Check their hosts, then retry it.",
     Reason.ARTIFACT_LOST: "A stored object is missing or altered. Run `scanledger ledger check`.",
     Reason.OUTAGE: "A service is unreachable. Work goes on when it is back.",

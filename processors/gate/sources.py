@@ -50,8 +50,12 @@ class PdfPage:
         if rotation:
             page.set_rotation((page.get_rotation() + rotation) % 360)
 
+    def shape(self) -> tuple[float, float]:
+        width, height = self._page.get_size()
+        return width, height
+
     def fits(self, width: float, height: float) -> bool:
-        return math.dist(self._page.get_size(), (width, height)) < 0.5
+        return math.dist(self.shape(), (width, height)) < 0.5
 
     def draw(self, size: Size) -> Pixels:
         return pdfs.draw(self._page, size)
@@ -84,15 +88,20 @@ class ImagePage:
         if frame.format == "TIFF":  # Pillow turns these by itself, but leaves their dpi as stored.
             self._stretch **= -1 if orientation in (5, 6, 7, 8) else 1
             orientation = 1
+        self._stretch_is_credible = 1 / 4.5 < self._stretch < 4.5
         turns = (EXIF_TURNS.get(orientation), CLOCKWISE.get(rotation))
         self._turns = [turn for turn in turns if turn is not None]
         self._sideways = (orientation in (5, 6, 7, 8)) != (rotation in (90, 270))
+
+    def shape(self) -> tuple[float, float]:
+        width = self._frame.width * (self._stretch if self._stretch_is_credible else 1)
+        return (self._frame.height, width) if self._sideways else (width, self._frame.height)
 
     def fits(self, width: float, height: float) -> bool:
         """Only the shape counts, since an image's dpi may be missing or absurd."""
         shape = height / width if self._sideways else width / height
         stretch = shape * self._frame.height / self._frame.width
-        allowed = (self._stretch,) if 1 / 4.5 < self._stretch < 4.5 else (self._stretch, 1)
+        allowed = (self._stretch,) if self._stretch_is_credible else (self._stretch, 1)
         return any(math.isclose(stretch, value, rel_tol=0.02) for value in allowed)
 
     def draw(self, size: Size) -> Pixels:
