@@ -23,6 +23,7 @@ from scanledger.producers.spool import Spool
 from scanledger.schemas import identity
 from scanledger.schemas.artifacts import inbox_folder
 from scanledger.schemas.codec import Undecodable
+from scanledger.schemas.control import InboxSwept
 from scanledger.schemas.denial import Denied
 from scanledger.schemas.events import Answered
 from scanledger.schemas.identity import Identity, document_hash
@@ -190,8 +191,13 @@ def _fault_of(submission: Submission | None) -> str | None:
     return None
 
 
-def expire_inbox(plane: Plane, tenant: str, older_than: timedelta) -> int:
-    """Deletes what no waiting submission names, and says how many objects that was."""
+async def expire_inbox(plane: Plane, tenant: str, older_than: timedelta, principal: str) -> None:
+    """Deletes what no waiting submission names."""
+    if count := await asyncio.to_thread(_delete_abandoned, plane, tenant, older_than):
+        await plane.journal.govern(InboxSwept(tenant, count), principal, "abandoned")
+
+
+def _delete_abandoned(plane: Plane, tenant: str, older_than: timedelta) -> int:
     site, cutoff = plane.site, (now() - older_than).timestamp()
     for upload in plane.store.unfinished(site.buckets.inbox):
         if upload.key.startswith(f"{tenant}/") and upload.time < cutoff:

@@ -82,6 +82,15 @@ class MasterKeyRotated(Value, frozen=True):
     """The new master key's id."""
 
 
+class InboxSwept(Value, frozen=True):
+    """Objects that no submission was waiting for were deleted from a tenant's inbox."""
+
+    tenant: str
+    """Whose."""
+    objects: int
+    """How many. Their names are the publisher's own, so they are left out."""
+
+
 class RecordSkipped(Value, frozen=True):
     """A record on an input or work topic could not be decoded."""
 
@@ -136,6 +145,7 @@ ControlFact = (
     | Restored
     | Spared
     | Reconciled
+    | InboxSwept
 )
 
 

@@ -97,7 +97,7 @@ def _applied(state: Control, fact: control.ControlFact) -> Control:
             require(versions[-1:] != (fact.definition,), Verdict.DUPLICATE)
             defined = {f"{fact.what}/{fact.name}": (*versions, fact.definition)}
             return replace(state, definitions=state.definitions | defined)
-        case control.MasterKeyRotated() | control.SigningKeyRotated():
+        case control.MasterKeyRotated() | control.SigningKeyRotated() | control.InboxSwept():
             return state
         case control.Restored():
             return replace(state, restored=fact, closed=True)

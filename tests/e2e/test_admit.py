@@ -10,6 +10,7 @@ from e2e.harness import eventually, fetched, typed, unique
 
 from scanledger.producers.inbox import expire_inbox
 from scanledger.schemas import codec
+from scanledger.schemas.control import ControlEvent, InboxSwept
 from scanledger.schemas.identity import Identity
 from scanledger.schemas.messages import Outcome, Submission
 from scanledger.schemas.views import Health
@@ -120,10 +121,9 @@ def test_a_paused_tenants_submissions_wait_in_the_topic_and_their_objects_never_
     waiting, _abandoned = publisher.prepare(), publisher.prepare()
     job = publisher.send(waiting)
 
-    async def expire_everything(inside):
-        return expire_inbox(inside, publisher.tenant, timedelta(seconds=-5))
-
-    assert plane.inside(expire_everything) == 1
+    plane.inside(lambda inside: expire_inbox(inside, publisher.tenant, timedelta(seconds=-5), "test"))
+    logged = [codec.decode(m.value(), ControlEvent).fact for m in plane.records(plane.site.topics.control)]
+    assert InboxSwept(publisher.tenant, 1) in logged
     assert publisher.inbox() == [f"{publisher.tenant}/{waiting.inbox}/source"]
     plane.run("tenant", "resume", publisher.tenant)
     assert [(answer.job, answer.state) for answer in publisher.answers(1)] == [(job, "accepted")]

@@ -136,6 +136,8 @@ def test_in_hundreds_of_races_a_confirmed_hold_never_lost_a_byte(deploy):
         client.call("POST", f"/v1/jobs/{job}/erasure", Status)
         for _ in range(random.Random(seed).randrange(12)):  # so that the hold lands on either side
             client.status(job)
+        if seed % 50 == 0:  # however slow this machine is
+            client.wait(job, 120)
         try:
             client.call("PUT", f"/v1/documents/{name}/holds/court", DocumentView)
         except Denied as denied:

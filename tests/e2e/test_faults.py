@@ -90,17 +90,20 @@ def test_a_transient_fault_is_retried_with_back_off_and_then_goes_to_review(depl
 
 
 def test_a_child_that_dies_costs_one_attempt(plane, client):
-    job = client.submit(scan(pages=4), unique("claim")).job
+    job = client.submit(scan(pages=12), unique("claim")).job
     worker = psutil.Process(plane.processes["worker"].pid)
 
-    def busy():
-        children = [
-            child for child in worker.children() if "documents.render:render" in " ".join(child.cmdline())
-        ]
-        return [child for child in children if has_scratch_files(child)]
+    def kill_one_at_work():
+        for child in worker.children():
+            if "documents.render:render" in " ".join(child.cmdline()):
+                child.suspend()  # or it might finish between the look and the kill
+                if has_scratch_files(child):
+                    child.kill()
+                    return True
+                child.resume()
+        return False
 
-    for child in eventually(busy):
-        child.kill()
+    eventually(kill_one_at_work)
     assert client.wait(job, 120).state == "archived"
     assert "worker-crashed" in {record.reason for record in client.history(job).records}
 

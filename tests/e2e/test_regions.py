@@ -36,4 +36,6 @@ def test_two_planes_keep_apart_and_the_drill_proves_both(plane, deploy, tmp_path
     ]
     assert plane.operator().status(reports[1]["job"]).state == "erased"
     (tmp_path / "token").write_text("sl_revoked")
-    assert [report["passed"] for report in other.json("drill", status=1)] == [True, False]
+    other.run("tenant", "pause", "default")
+    paused, refused = (report["failure"] for report in other.json("drill", status=1))
+    assert "paused" in paused and "revoked" in refused

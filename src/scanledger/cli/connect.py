@@ -10,6 +10,7 @@ from scanledger import stack
 from scanledger.cli.output import plain, remark
 from scanledger.home import Home
 from scanledger.producers.client import Client
+from scanledger.producers.transport import OnBusy
 from scanledger.schemas.identity import DOCUMENT_PATTERN, NAME_PATTERN, SHA256_PATTERN
 from scanledger.schemas.views import Problem
 from scanledger.services import SetupError
@@ -46,10 +47,16 @@ def require_running(home: Home) -> None:
         raise SetupError(f"The local stack in {home.path} is down. Start it with `scanledger up --detach`.")
 
 
-def connect(home: Home, tenant: str | None = None, region: str | None = None, patience: float = 30) -> Client:
+def connect(
+    home: Home,
+    tenant: str | None = None,
+    region: str | None = None,
+    patience: float = 30,
+    on_busy: OnBusy | None = None,
+) -> Client:
     """As the principal of SCANLEDGER_TOKEN, or else as this home's operator."""
     token = os.environ.get("SCANLEDGER_TOKEN", "").strip()
-    options: dict[str, Any] = {"patience": patience, "on_busy": _Waiting()}
+    options: dict[str, Any] = {"patience": patience, "on_busy": on_busy or _Waiting()}
     if url := remote_url():
         if not token:  # this home's own token is never sent to another system
             raise SetupError("A remote system needs a token. Set SCANLEDGER_TOKEN.")

@@ -13,7 +13,7 @@ from scanledger.producers.client import Client
 from scanledger.schemas.base import Value
 from scanledger.schemas.denial import Denied
 from scanledger.schemas.fold.state import State
-from scanledger.schemas.views import Certificate, Status
+from scanledger.schemas.views import Certificate, Problem, Status
 from scanledger.services import Outage, SetupError
 from scanledger.settings import DRILL
 
@@ -54,7 +54,7 @@ def _drill(home: Home, region: str) -> Report:
     job, number = None, str(secrets.randbelow(90_000_000) + 10_000_000)
     page = drawing.encode([drawing.scan(["Erasure drill", f"Synthetic document {number}"])], "JPEG")
     try:
-        with connect(home, home.settings.default_tenant, region, patience=10) as client:
+        with connect(home, home.settings.default_tenant, region, patience=10, on_busy=_give_up) as client:
             start = time.monotonic()
             job = client.submit(page, f"drill-{number}", region=region, profile=DRILL, policy=DRILL).job
             try:
@@ -68,6 +68,10 @@ def _drill(home: Home, region: str) -> Report:
             )
     except (_Failed, Denied, Outage, SetupError, OSError) as error:
         return Report(region, False, job, failure=str(error))
+
+
+def _give_up(problem: Problem, _: float) -> None:
+    raise _Failed(problem.detail)
 
 
 def _expect_archived(client: Client, job: str, number: str) -> None:

@@ -1,7 +1,6 @@
 """The admit agents: one for each tenant that publishes, so that a tenant who must wait holds up no other."""
 
 import asyncio
-import logging
 import threading
 from contextlib import suppress
 from datetime import timedelta
@@ -16,8 +15,6 @@ from scanledger.runtime.intake import admission_for
 from scanledger.runtime.tools import process_principal
 from scanledger.schemas.messages import Submission
 from scanledger.services import Outage
-
-log = logging.getLogger(__name__)
 
 _AT_ONCE = 4
 _LOOK_EVERY = 1
@@ -60,10 +57,8 @@ async def _expire(plane: Plane, age: timedelta) -> None:
     while True:
         await asyncio.sleep(max(1, age.total_seconds() / _SWEEPS_AN_EXPIRY))
         with suppress(Outage):
-            control = await plane.reads.control()
             # After a restore, the submissions that named these objects went with the old cluster.
-            for tenant in (
-                control.tenants if not control.closed and await plane.journal.clocks_agree() else ()
-            ):
-                if count := await asyncio.to_thread(expire_inbox, plane, tenant, age):
-                    log.info("Deleted %d abandoned objects from the inbox of %s", count, tenant)
+            await plane.journal.require_open()
+            if await plane.journal.clocks_agree():
+                for tenant in (await plane.reads.control()).tenants:
+                    await expire_inbox(plane, tenant, age, process_principal("admit"))
