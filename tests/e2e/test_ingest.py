@@ -59,6 +59,14 @@ def test_every_scan_gets_a_pdf_of_its_own_and_a_second_run_changes_nothing(plane
     assert all(line["job"] in again.stdout for line in first.values()) and "\x1b" not in again.stdout
 
 
+def test_pdfs_written_among_the_scans_are_not_taken_for_scans_by_the_next_run(plane, tenant, tmp_path):
+    sources = {str(write(tmp_path / name, typed())) for name in ("a.tif", "a.pdf", "deep/b.tif", "c.pdf")}
+    command = ("ingest", tmp_path, "--out", tmp_path, "--tenant", tenant, "--json")
+    first, listing = lines_of(plane.run(*command)), sorted(tmp_path.rglob("*"))
+    assert first.keys() == sources
+    assert (lines_of(plane.run(*command)), sorted(tmp_path.rglob("*"))) == (first, listing)
+
+
 def test_bad_files_are_named_and_the_good_ones_still_archived(plane, tenant, tmp_path):
     contents = {"good.pdf": typed(), "empty.pdf": b"", "text.jpg": b"hello", "cut.pdf": typed()[:100]}
     files = [write(tmp_path / name, content) for name, content in contents.items()]

@@ -8,6 +8,8 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, nullcontext, suppress
+from itertools import groupby
+from pathlib import Path
 from queue import SimpleQueue
 from typing import TYPE_CHECKING, Any
 
@@ -19,7 +21,7 @@ from scanledger.cli import local
 from scanledger.cli.connect import checked, connect, remote_url
 from scanledger.cli.errand import Errand, Line
 from scanledger.cli.output import plain, remark
-from scanledger.cli.sources import Entry, Outputs, find_sources, read_metadata
+from scanledger.cli.sources import Entry, Outputs, find_sources, possible_outputs, read_metadata
 from scanledger.home import Home
 from scanledger.producers.client import Client, Terms
 from scanledger.schemas.identity import DOCUMENT_PATTERN, LAST_REVISION, NAME_PATTERN
@@ -40,7 +42,11 @@ def ingest(arguments: Namespace) -> int:
     outputs = Outputs(arguments.out) if arguments.out and not arguments.dry_run else None
     client = _client_to_ask(arguments) if arguments.dry_run else _ready_client(arguments)
     with client or nullcontext(), _progress(len(entries)) as advance:
-        for line in _lines(Errand(client, outputs, not arguments.no_wait, arguments.dry_run), entries):
+        errand = Errand(client, outputs, not arguments.no_wait, arguments.dry_run)
+        in_folders = outputs and isinstance(entries, list)
+        for line in (
+            _but_own_pdfs(errand, list(entries), arguments.out) if in_folders else _lines(errand, entries)
+        ):
             print(json.dumps(_fields(line)) if arguments.json else _described(line), flush=True)
             advance()
             states[line.state] += 1
@@ -48,6 +54,21 @@ def ingest(arguments: Namespace) -> int:
     summary = ", ".join(f"{count} {state}" for state, count in states.most_common())
     remark(f"{summary}. This was a dry run: nothing was sent." if arguments.dry_run else summary)
     return int(failed > 0)
+
+
+def _but_own_pdfs(errand: Errand, entries: list[Entry], out: Path) -> Iterator[Line]:
+    """Where PDFs are written among the scans, a second run must not take them for new documents."""
+    doubtful, written = possible_outputs([entry.source for entry in entries], out), set[Path]()
+
+    def turn(entry: Entry) -> int:
+        # A doubtful one may be a document after all, and its own PDF then has a longer name.
+        return len(entry.source.path.name) if entry.source in doubtful else 0
+
+    for _, some in groupby(sorted(entries, key=turn), turn):
+        for line in _lines(errand, [e for e in some if e.source.path.resolve() not in written]):
+            if line.pdf:
+                written.add(Path(line.pdf).resolve())
+            yield line
 
 
 def _lines(errand: Errand, entries: Iterable[Entry]) -> Iterator[Line]:

@@ -3,7 +3,9 @@
 import errno
 import hashlib
 import os
+import re
 import threading
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -97,6 +99,21 @@ def _looks_scanned(path: Path) -> bool:
             return sniff(file.read(HEAD_BYTES)) is not None
     except OSError:
         return True
+
+
+def possible_outputs(sources: list[Source], out: Path) -> set[Source]:
+    """Those that lie where the PDF of another would be written, and so may be from an earlier run."""
+    top = out.resolve()
+    stems = Counter(top / source.relative.parent / source.relative.stem for source in sources)
+
+    def is_possible(source: Source) -> bool:
+        path = source.path.resolve()
+        own = path.parent / path.stem
+        names = {own, Path(re.sub(r"-[0-9a-f]{8}(-[0-9]+)?$", "", str(own)))}
+        itself = top / source.relative.parent / source.relative.stem
+        return path.suffix == ".pdf" and any(stems[name] > (name == itself) for name in names)
+
+    return set(filter(is_possible, sources))
 
 
 class Outputs:
