@@ -128,7 +128,7 @@ class Inbox:
             await self._wait_for_room(offer)
         store, bucket = self.plane.store, self.plane.site.buckets.inbox
         listed = await asyncio.to_thread(list, store.listing(bucket, inbox_folder(tenant, submission.inbox)))
-        size = min(sum(stored.size for stored in listed), self.limits.megabytes * 1_000_000)
+        size = min(sum(stored.size for stored in listed), self.limits.most_bytes)
         with (
             self.admission.capacity.upload(tenant, size),
             closing(Spool(self.plane.site.spool, self.limits)) as spool,

@@ -20,7 +20,7 @@ def refused(status: int, reason: Reason, cause: str = "") -> Denied:
 
 
 def check_size(size: int, limits: Limits) -> None:
-    if size > limits.megabytes * 1_000_000:
+    if size > limits.most_bytes:
         raise refused(413, Reason.TOO_LARGE, f"The file is over the limit of {limits.megabytes} MB.")
 
 

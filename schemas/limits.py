@@ -15,3 +15,7 @@ class Limits(Setting, frozen=True):
     megapixels: Positive = 250
     decompressed_megabytes: Positive = 1000
     """What any one stream of a document may inflate to."""
+
+    @property
+    def most_bytes(self) -> int:
+        return self.megabytes * 1_000_000

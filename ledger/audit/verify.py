@@ -1,7 +1,6 @@
 """Verifies an export, with nothing but its folder and a public key."""
 
 import gc
-import hashlib
 import multiprocessing
 import os
 import tempfile
@@ -13,6 +12,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from scanledger.files import sha256_of
 from scanledger.ledger.audit import folder as names
 from scanledger.ledger.audit.checkpoints import Checkpoint, leaf_of, name_of, open_signed
 from scanledger.ledger.audit.comparing import first_miss, pinpoint
@@ -200,11 +200,6 @@ def _artifacts(path: Path, digests: dict[str, str | None]) -> tuple[int, list[Br
         if sha256_of(path / name) != digests[name]
     ]
     return len(checked) - len(wrong), wrong
-
-
-def sha256_of(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def _limit_of(manifest: Manifest) -> str | None:

@@ -25,7 +25,6 @@ class State(StrEnum):
 
 
 LIVE = frozenset({State.ACCEPTED, State.PROCESSING, State.VALIDATING})
-FINISHED = frozenset({State.ARCHIVED, State.REJECTED})
 GONE = frozenset({State.ERASING, State.ERASED})
 
 

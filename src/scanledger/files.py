@@ -1,6 +1,7 @@
-"""Private folders, whole-or-absent files, and locks that die with their holder."""
+"""Private folders, whole-or-absent files and their digests, and locks that die with their holder."""
 
 import fcntl
+import hashlib
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -52,3 +53,8 @@ def is_locked(path: Path) -> bool:
     except BlockingIOError:
         return True
     return False
+
+
+def sha256_of(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

@@ -84,7 +84,7 @@ async def submit(
 ) -> Response:
     """202: the revision is durable. 200: it already was. 409: it was accepted on other terms."""
     offer, limits = _offer(call, document, revision, terms), call.settings.limits
-    most = limits.megabytes * 1_000_000
+    most = limits.most_bytes
     async with room_for(call, offer, min(most, int(request.headers.get("content-length", most)))) as spool:
         metadata = await receive(request, spool, limits)
         return _accepted(await call.admission.admit(offer, spool, metadata, call.caller.principal))

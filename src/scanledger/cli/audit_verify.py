@@ -6,6 +6,7 @@ from pathlib import Path
 import msgspec
 
 from scanledger.cli.output import plain, print_facts, print_json
+from scanledger.files import sha256_of
 from scanledger.home import Home
 from scanledger.ledger.audit import verify as exports
 from scanledger.ledger.audit.checkpoints import Checkpoint
@@ -94,7 +95,7 @@ def _verify_receipt(arguments: Namespace, key: PublicKey) -> int:
     try:
         proven = check_receipt(msgspec.json.decode(_text(arguments.path), type=Receipt), key)
         for file, digest in ((arguments.source, proven.source_sha256), (arguments.pdf, proven.output_sha256)):
-            if file and exports.sha256_of(file) != digest:
+            if file and sha256_of(file) != digest:
                 raise Unproven(f"{file} is not the file that the receipt is for.")
     except msgspec.DecodeError:
         raise SetupError(

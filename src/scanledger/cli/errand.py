@@ -1,9 +1,11 @@
 """What `ingest` does with one file: submit it, wait for it, and write its PDF."""
 
+import errno
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from scanledger.cli.sources import Entry, Outputs, sha256_of
+from scanledger.cli.sources import Entry, Outputs
+from scanledger.files import sha256_of
 from scanledger.producers.client import Client
 from scanledger.schemas.denial import Denied
 from scanledger.schemas.fold.state import LIVE, State
@@ -62,7 +64,10 @@ class Errand:
         return self._written(self.client, self.outputs, line) if self.outputs and line.output else line
 
     def _submitted(self, entry: Entry) -> Line:
-        digest = sha256_of(entry.source.path)
+        path = entry.source.path
+        if path.exists() and not path.is_file():  # a pipe or a device might never end
+            raise OSError(errno.EINVAL, "Not a regular file")
+        digest = sha256_of(path)
         named = (entry.document or f"sha256-{digest[:32]}", entry.revision)
         # Asking first spares the upload of what an earlier run has sent.
         if self.client and (known := self.client.check(digest, *named, **entry.terms)):

@@ -23,8 +23,6 @@ from scanledger.runtime.setup import checked_plane, set_up
 from scanledger.runtime.tools import sandbox_for, workshop_for
 from scanledger.schemas.control import MasterKeyRotated
 
-log = logging.getLogger(__name__)
-
 
 def operator_home() -> Home:
     home = Home.load()

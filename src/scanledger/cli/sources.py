@@ -1,7 +1,5 @@
 """Which files `ingest` takes, and where their PDFs go."""
 
-import errno
-import hashlib
 import os
 import re
 import threading
@@ -11,6 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from scanledger.cli.output import plain, remark
+from scanledger.files import sha256_of
 from scanledger.producers.client import Terms
 from scanledger.schemas.denial import Denied
 from scanledger.schemas.media import HEAD_BYTES, sniff
@@ -39,13 +38,6 @@ class Entry(NamedTuple):
     """Its line in the manifest."""
     fault: str | None = None
     """Why that line cannot be used."""
-
-
-def sha256_of(path: Path) -> str:
-    if path.exists() and not path.is_file():  # a pipe or a device might never end
-        raise OSError(errno.EINVAL, "Not a regular file")
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def read_metadata(path: Path | None) -> dict[str, Any] | None:
