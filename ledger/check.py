@@ -1,4 +1,4 @@
-"""Compares the ledger with the store, in both directions."""
+"""Compares the ledger with the store and the search index, in both directions."""
 
 import asyncio
 import hashlib
@@ -10,13 +10,16 @@ from datetime import timedelta
 from itertools import groupby
 from typing import Literal
 
+from scanledger.ledger.check_inbox import InboxListing
+from scanledger.ledger.check_terms import strangers, term_faults
+from scanledger.ledger.faults import Fault as Fault
 from scanledger.ledger.journal import now
 from scanledger.ledger.keys import TENANTS, Lost
 from scanledger.ledger.plane import Plane
 from scanledger.ledger.store import Missing, Stored
 from scanledger.ledger.vault import Box
+from scanledger.projections.search import Index
 from scanledger.schemas.artifacts import Artifact, Kind
-from scanledger.schemas.base import Value
 from scanledger.schemas.fold import retention
 from scanledger.schemas.fold.state import GONE, Copy, Disposition, Document, Job, State
 from scanledger.services import SetupError
@@ -25,40 +28,54 @@ _Listed = tuple[str, Stored]
 _SETTLING = 2.0
 
 
-class Fault(Value, frozen=True):
-    fault: Literal["missing", "altered", "unknown", "overdue"]
-    bucket: str
-    key: str
-    job: str | None = None
-    kind: Kind | None = None
-    stored_at: float | None = None
-    repaired: bool = False
-    note: str | None = None
-    """Why it could not be repaired."""
-
-
 @dataclass
 class Checker:
     plane: Plane
     grace: timedelta
     """How late a deletion may be before it is overdue."""
     rehash: bool = True
+    inbox_age: timedelta | None = None
+    """How long an inbox object may wait for a submission to name it. None: for ever."""
     objects: int = 0
 
     async def faults(self) -> list[Fault]:
         """Work may go on meanwhile, so a fault counts only if a second look finds it too."""
-        suspects = {stream: found async for stream, found in self._suspects() if found}
-        if suspects:
-            await asyncio.sleep(_SETTLING)
-        faults = await self._tenant_key_faults() + await asyncio.to_thread(self._unfinished_uploads)
+        index, inbox = await Index.open(self.plane.reads, self.plane.site.database), await self._inbox()
+        self.objects, suspects = len(inbox), dict[str, set[Fault]]()
+        async for stream, document, listed in self._side_by_side():
+            self.objects += len(listed)
+            if found := await self._look(document, listed, inbox, index):
+                suspects[stream] = set(found)
+        strays = set(self._abandoned(inbox))
+        faults = await self._second_look(suspects, strays, index) if suspects or strays else []
+        faults += await self._tenant_key_faults() + await asyncio.to_thread(self._unfinished_uploads)
+        return faults + await strangers(index)
+
+    async def _second_look(
+        self, suspects: dict[str, set[Fault]], strays: set[Fault], index: Index
+    ) -> list[Fault]:
+        await asyncio.sleep(_SETTLING)
+        inbox, faults = await self._inbox(), []
         for stream, first in suspects.items():
             listed = await asyncio.to_thread(list, self._listing(stream))
-            second = await self._compare(await self.plane.reads.document(stream), listed)
+            second = await self._look(await self.plane.reads.document(stream), listed, inbox, index)
             faults += [fault for fault in second if fault in first]
-        return faults
+        return faults + [fault for fault in self._abandoned(inbox) if fault in strays]
 
-    async def _suspects(self) -> AsyncIterator[tuple[str, list[Fault]]]:
-        """Walks the documents and the buckets side by side, so memory does not grow with the archive."""
+    async def _look(
+        self, document: Document, listed: list[_Listed], inbox: InboxListing, index: Index
+    ) -> list[Fault]:
+        in_inbox = [fault for job in document.jobs.values() for fault in inbox.claim(job)]
+        return await self._compare(document, listed) + in_inbox + await term_faults(index, document)
+
+    async def _inbox(self) -> InboxListing:
+        return await asyncio.to_thread(InboxListing, self.plane, (await self.plane.reads.control()).tenants)
+
+    def _abandoned(self, inbox: InboxListing) -> list[Fault]:
+        return [] if self.inbox_age is None else inbox.unclaimed(now() - self.inbox_age - self.grace)
+
+    async def _side_by_side(self) -> AsyncIterator[tuple[str, Document, list[_Listed]]]:
+        """The documents with their objects, one at a time, so memory does not grow with the archive."""
         groups = ((stream, list(group)) for stream, group in groupby(self._listing(""), _stream_of))
         group = await asyncio.to_thread(next, groups, None)
         documents = self.plane.reads.documents()
@@ -70,8 +87,7 @@ class Checker:
                 listed, group = group[1], await asyncio.to_thread(next, groups, None)
             if known and known[0] == stream:
                 document, known = known[1], await anext(documents, None)
-            self.objects += len(listed)
-            yield stream, await self._compare(document, listed)
+            yield stream, document, listed
 
     def _listing(self, prefix: str) -> Iterator[_Listed]:
         buckets = self.plane.site.buckets
@@ -120,20 +136,8 @@ class Checker:
         return None
 
     def _overdue(self, document: Document, job: Job) -> list[Fault]:
-        cutoff = now() - self.grace
-        erase_at = job.erasure.begun if job.erasure and job.erasure.begun else retention.erasure_due(job)
-        if job.erasure and erase_at:
-            erase_at = max(erase_at, job.erasure.requested.time)
-        if job.state is State.ERASED or (document.holds and job.state is not State.ERASING):
-            return []
-        # An erasure that waits for a bundle is reported there, if it is late.
-        whole = erase_at is not None and erase_at <= cutoff and not job.doomed_bundles
-        return [
-            self._fault("overdue", job, copy.artifact)
-            for copy in job.copies.values()
-            if copy.disposition is not Disposition.DELETED
-            and (whole or ((end := retention.expiry(job, copy)) and end <= cutoff))
-        ]
+        late = retention.due_by(document, job, now() - self.grace)
+        return [self._fault("overdue", job, copy.artifact) for copy in late]
 
     def _unfinished_uploads(self) -> list[Fault]:
         """The product makes none, so any is a stranger's."""

@@ -10,7 +10,7 @@ from scanledger.ledger.backoff import backoff
 from scanledger.ledger.journal import Subject, claim, now
 from scanledger.ledger.lineage import erase_bundles, tell_sources
 from scanledger.ledger.plane import Plane
-from scanledger.ledger.search import forget
+from scanledger.ledger.search import forget, sources_in
 from scanledger.ledger.store import StoreRefused
 from scanledger.schemas import events
 from scanledger.schemas.artifacts import PREVIEWS, Artifact
@@ -38,15 +38,12 @@ class Disposer:
         if not await self.plane.journal.clocks_agree():
             log.error("Nothing is deleted while this machine's clock and the broker's disagree.")
             return
-        document, job = found
+        (document, job), time = found, now()
         erase_at = retention.next_erasure_step(document, job)
-        if erase_at is None or erase_at > now():
-            expired = [
-                copy for copy in retention.expired(job, now()) if not retention.is_held(document, copy)
-            ]
-            await self._delete(
-                job, [*retention.half_deleted(job), *expired][:_AT_ONCE], "expired", early=False
-            )
+        if erase_at is None or erase_at > time:
+            await self._delete(job, retention.due_by(document, job, time)[:_AT_ONCE], "expired", early=False)
+        elif job.owes_sources:
+            await tell_sources(self.plane, job, self.principal)
         elif job.state is not State.ERASING and job.bundles_to_ask:
             await erase_bundles(self.plane, job, self.principal)
         else:
@@ -73,8 +70,7 @@ class Disposer:
                 destroy_all, self.plane, f"{job.stream}/" if document.closed else job.prefix
             )
             await self._destroy([job.admission.inbox] if job.admission.inbox else [])
-            await forget(self.plane, job, None)
-            await tell_sources(self.plane, document.jobs[job.id], self.principal, reason)
+            await forget(self.plane, job)
             return events.Erased(now() + timedelta(days=self.key_backup_days))
 
         await self._carry_out(job, reason, events.ErasureBegun(), destroy)
@@ -84,7 +80,7 @@ class Disposer:
 
         async def destroy(_: Document) -> events.Fact:
             await self._destroy([copy.artifact for copy in copies])
-            await forget(self.plane, job, copies)
+            await forget(self.plane, job, sources_in(copies))
             return events.Disposed(keys)
 
         return await self._carry_out(job, reason, events.DisposalBegun(keys, early), destroy)

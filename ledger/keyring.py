@@ -3,11 +3,12 @@
 import hashlib
 import secrets
 from pathlib import Path
+from typing import Literal
 
 import msgspec
 
 from scanledger import files
-from scanledger.schemas.base import Value
+from scanledger.schemas.base import MALFORMED_JSON, Value
 from scanledger.services import SetupError
 
 
@@ -22,7 +23,7 @@ def key_id(key: bytes) -> str:
 class Keyring(Value, frozen=True):
     keys: tuple[bytes, ...]
     """Newest first."""
-    format: int = 1
+    format: Literal[1] = 1
 
     @property
     def current(self) -> bytes:
@@ -37,7 +38,7 @@ def read_keyring(path: Path) -> Keyring:
             f"The master key {path} cannot be read ({error.strerror}). Restore it from your backup: "
             "without it the stored documents cannot be opened, so no new one is made."
         ) from None
-    except msgspec.DecodeError:
+    except MALFORMED_JSON:
         keyring = Keyring(())
     if {len(key) for key in keyring.keys} != {32}:
         raise SetupError(f"{path} is not a Scanledger master key file. Restore it from your backup.")

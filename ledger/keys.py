@@ -18,7 +18,7 @@ from scanledger import files
 from scanledger.ledger.keyring import Keyring, key_id, new_key, read_keyring, write_keyring
 from scanledger.ledger.store import Missing, Store
 from scanledger.schemas.artifacts import Artifact, Kind
-from scanledger.schemas.base import Value
+from scanledger.schemas.base import MALFORMED_JSON, Value
 from scanledger.schemas.control import TenantAdded
 from scanledger.services import SetupError
 
@@ -40,7 +40,13 @@ class WrappedDataKey(Value, frozen=True):
     document: str
     """With the tenant, it says whose log an upload that was never accepted must be abandoned on."""
     wrapped: bytes
-    format: int = 1
+    format: Literal[1] = 1
+
+
+def upload_of(key: str) -> str | None:
+    """The prefix whose data key an object is under: `<document hash>/<revision>/<upload>/`."""
+    *folders, _ = key.split("/", 3)
+    return "/".join([*folders, ""]) if len(folders) == 3 else None
 
 
 def _wrap(wrapper: bytes, key: bytes, place: str) -> bytes:
@@ -94,7 +100,7 @@ class Keys:
     def wrapped_data_key(self, place: str) -> WrappedDataKey:
         try:
             return msgspec.json.decode(self._store.get(self._bucket, place), type=WrappedDataKey)
-        except (Missing, msgspec.DecodeError) as error:
+        except (Missing, *MALFORMED_JSON) as error:
             raise Lost(Kind.DATA_KEY, "missing" if isinstance(error, Missing) else "altered") from None
 
     def data_key(self, tenant: TenantAdded, place: str) -> bytes:

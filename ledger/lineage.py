@@ -2,8 +2,8 @@
 
 from scanledger.ledger.journal import Decision, Subject, claim
 from scanledger.ledger.plane import Plane
-from scanledger.schemas.events import BundleLinked, ErasureRequested, Link
-from scanledger.schemas.fold.state import GONE, Job, State
+from scanledger.schemas.events import BundleLinked, ErasureRequested, Link, SourcesTold
+from scanledger.schemas.fold.state import Job
 from scanledger.schemas.fold.verdicts import Verdict
 
 
@@ -21,23 +21,14 @@ async def erase_bundles(plane: Plane, job: Job, principal: str) -> None:
             continue
         request = claim(Subject(job.tenant, bundle), ErasureRequested(by_source=True), principal, reason)
         verdict, made = await plane.journal.decide(request)
-        left = any(one.state is not State.ERASED or one.live_bundles for one in made.jobs.values())
-        if left and verdict is not Verdict.CONFLICT:
-            await link(plane, source, bundle, Link.ASKED, principal, reason)
-        else:
-            await _tell(plane, source, bundle, principal, reason)
+        left = verdict is not Verdict.CONFLICT and not all(one.sources_told for one in made.jobs.values())
+        await link(plane, source, bundle, Link.ASKED if left else Link.ERASED, principal, reason)
 
 
-async def tell_sources(plane: Plane, bundle: Job, principal: str, reason: str) -> None:
-    """Before the bundle's own `Erased`, so that a crash cannot leave a source waiting for ever.
-
-    A bundle that expires while its pages live on in another says nothing until that one is gone too.
-    """
-    if bundle.state in GONE and not bundle.live_bundles:
-        for source in {Subject(bundle.tenant, e.document, e.job) for e in bundle.admission.made_from}:
-            await _tell(plane, source, bundle.document, principal, reason)
-
-
-async def _tell(plane: Plane, source: Subject, bundle: str, principal: str, reason: str) -> None:
-    _, document = await link(plane, source, bundle, Link.ERASED, principal, reason)
-    await tell_sources(plane, document.jobs[source.job or ""], principal, reason)
+async def tell_sources(plane: Plane, bundle: Job, principal: str) -> None:
+    """It stays due until `SourcesTold` is on the log, so a crash cannot leave a source waiting."""
+    assert bundle.erasure
+    reason = bundle.erasure.requested.reason
+    for source in {Subject(bundle.tenant, e.document, e.job) for e in bundle.admission.made_from}:
+        await link(plane, source, bundle.document, Link.ERASED, principal, reason)
+    await plane.journal.decide(claim(Subject.of(bundle), SourcesTold(), principal, reason))

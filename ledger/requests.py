@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from msgspec.structs import replace
+
 from scanledger.ledger.journal import Decision, Subject, claim, now
 from scanledger.ledger.plane import Plane
 from scanledger.projections.ledger import entries_of, ledger_of
@@ -10,7 +12,7 @@ from scanledger.schemas.control import Definable
 from scanledger.schemas.denial import Denied, not_found
 from scanledger.schemas.fold import retention
 from scanledger.schemas.fold.documents import fold
-from scanledger.schemas.fold.state import GONE, Copy, Document, Job
+from scanledger.schemas.fold.state import GONE, Document, Job
 from scanledger.schemas.fold.verdicts import Verdict
 from scanledger.schemas.policy import Retention
 from scanledger.schemas.views import PolicyMove
@@ -68,7 +70,9 @@ class Requests:
             # Taken from a rehearsal, since the real thing may already be deleting when its verdict comes.
             rehearsed = self.rehearse(document, job, events.PolicyChanged(target)).document
             moved = rehearsed.jobs[job.id]
-            doomed += entries_of(rehearsed, moved, _overdue(moved), buckets)
+            # What a hold keeps for now is shown too, since it goes as soon as the hold does.
+            due = retention.due_by(replace(rehearsed, holds={}), moved, now())
+            doomed += entries_of(rehearsed, moved, due, buckets)
             ledgers.append(ledger_of(rehearsed, moved, [], buckets))
             await self.decide(document, job, events.PolicyChanged(target))
         return PolicyMove(f"{target.name}@{target.version}", not self.dry_run, tuple(doomed), tuple(ledgers))
@@ -87,8 +91,3 @@ class Requests:
         if self.dry_run:
             return self.rehearse(document, job, fact)
         return await self.plane.journal.decide(self._claim(document, job, fact))
-
-
-def _overdue(job: Job) -> list[Copy]:
-    due = retention.erasure_due(job)
-    return list(job.present()) if due and due <= now() else retention.expired(job, now())

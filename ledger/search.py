@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import islice
 
@@ -25,12 +25,13 @@ _NEWS = 50
 Place = tuple[Source, int]
 
 
-async def forget(plane: Plane, job: Job, copies: Iterable[Copy] | None = None) -> None:
-    """Removes a job's terms for good, or only those made from these copies, and looks again."""
-    sources = list(Source)
-    if copies is not None:
-        kinds = {copy.artifact.kind for copy in copies if not copy.superseded}
-        sources = [source for source in sources if ARTIFACT_OF[source] in kinds]
+def sources_in(copies: Iterable[Copy]) -> list[Source]:
+    kinds = {copy.artifact.kind for copy in copies if not copy.superseded}
+    return [source for source in Source if ARTIFACT_OF[source] in kinds]
+
+
+async def forget(plane: Plane, job: Job, sources: Collection[Source] = tuple(Source)) -> None:
+    """Removes a job's terms for good, and looks again."""
     if sources:
         index = await Index.open(plane.reads, plane.site.database)
         await index.forget(job, sources)

@@ -32,17 +32,16 @@ def ledger_of(document: Document, job: Job, records: list[Recorded], buckets: Bu
 
 
 def entries_of(document: Document, job: Job, copies: Iterable[Copy], buckets: Buckets) -> list[LedgerEntry]:
-    erasure_due = retention.erasure_due(job)
-    return [_entry(document, job, copy, buckets, erasure_due) for copy in copies]
+    deadlines = retention.deadlines(document, job)
+    return [_entry(document, job, copy, buckets, deadlines.get(copy.artifact.key)) for copy in copies]
 
 
 def _entry(
-    document: Document, job: Job, copy: Copy, buckets: Buckets, erasure_due: datetime | None
+    document: Document, job: Job, copy: Copy, buckets: Buckets, deadline: datetime | None
 ) -> LedgerEntry:
     artifact, schedule = copy.artifact, retention.schedule_of(job, copy)
     present, measured = copy.disposition is Disposition.PRESENT, artifact.kind is not Kind.LEFTOVER
     holds = tuple(document.holds) if present and retention.is_held(document, copy) else ()
-    ends = [retention.expiry(job, copy), erasure_due] if present and not holds else []
     return LedgerEntry(
         kind=artifact.kind,
         number=artifact.number,
@@ -55,7 +54,7 @@ def _entry(
         record_class=retention.class_of(job, copy),
         owner=schedule.owner,
         keep_until=retention.keep_until(job, copy) if schedule.minimum_days else None,
-        expires=min((end for end in ends if end), default=None),
+        expires=deadline if present else None,
         holds=holds,
         deleted=copy.deleted,
     )
@@ -67,11 +66,8 @@ def _data_key(document: Document, job: Job, buckets: Buckets) -> LedgerEntry:
     if job.erasure and job.state in GONE:
         disposition = Disposition.DELETED if job.state is State.ERASED else Disposition.DELETING
         key = replace(key, disposition=disposition, deleted=job.erasure.finished)
-    entry = _entry(document, job, key, buckets, None)
-    expires = None if document.holds or job.state in GONE else retention.erasure_due(job)
-    return replace(
-        entry, record_class="key", owner=job.retention.policy.source.owner, keep_until=None, expires=expires
-    )
+    entry = _entry(document, job, key, buckets, retention.erasure_deadline(document, job))
+    return replace(entry, record_class="key", owner=job.retention.policy.source.owner, keep_until=None)
 
 
 def _bundles(job: Job) -> Iterator[LedgerEntry]:

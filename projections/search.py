@@ -44,6 +44,14 @@ class Packed(NamedTuple):
     places: list[bytes]
 
 
+class Holding(NamedTuple):
+    """What the index has of a job."""
+
+    held: set[Source]
+    overlooked: set[Source]
+    """Never indexed, though the indexer has been past the job."""
+
+
 def source_of(term: int) -> Source:
     return SOURCES[term >> HASH_BITS]
 
@@ -70,6 +78,10 @@ def _literal(items: Iterable[object]) -> str:
 
 def _numbers(sources: Iterable[Source]) -> list[int]:
     return [SOURCES.index(source) for source in sources]
+
+
+def _named(numbers: Collection[int]) -> set[Source]:
+    return {source for number, source in enumerate(SOURCES) if number in numbers}
 
 
 def _entry(job: Job, sources: Iterable[Source]) -> dict[str, Any]:
@@ -119,7 +131,8 @@ class Index:
 
     async def unsettled(self, job: Job) -> list[Source]:
         rows = await self._reads.rows("search_settled", job=job.id)
-        return [source for number, source in enumerate(SOURCES) if not rows or number not in rows[0][0]]
+        settled = _named(rows[0][0] if rows else ())
+        return [source for source in SOURCES if source not in settled]
 
     async def store(
         self, job: Job, sources: Iterable[Source], packed: Packed, retry: datetime | None
@@ -132,6 +145,16 @@ class Index:
 
     async def remains(self, job: Job, sources: Iterable[Source]) -> bool:
         return await self._reads.rows("search_remains", job=job.id, sources=_numbers(sources)) != [(False,)]
+
+    async def holdings(self, jobs: Iterable[str]) -> dict[str, Holding]:
+        return {
+            job: Holding(_named(held), set() if awaited else set(Source) - _named(settled))
+            for job, held, settled, awaited in await self._reads.rows("search_holdings", jobs=list(jobs))
+        }
+
+    async def strangers(self) -> list[str]:
+        """Jobs that have terms here, and are not on the log."""
+        return [job for (job,) in await self._reads.rows("search_strangers")]
 
     async def news(self, most: int) -> list[News]:
         """What no indexer has been through yet: up to `most` outcomes of each partition."""

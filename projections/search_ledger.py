@@ -8,6 +8,12 @@ from scanledger.schemas.fold.state import Copy, Job
 from scanledger.schemas.search import ARTIFACT_OF, Source
 from scanledger.schemas.views import LedgerEntry, Placement
 
+POSTGRESQL = "postgresql"
+
+
+def terms_key(job: str) -> str:
+    return f"search_entries/{job}"
+
 
 def term_copies(job: Job) -> Iterator[tuple[Source, Copy]]:
     current = {copy.artifact.kind: copy for copy in job.copies.values() if not copy.superseded}
@@ -23,5 +29,5 @@ def as_terms(artifact: LedgerEntry, job: Job, source: Source) -> LedgerEntry:
         sha256=None,
         size=None,
         created=job.finished or artifact.created,
-        placement=Placement(job.admission.region, "postgresql", f"search_entries/{job.id}"),
+        placement=Placement(job.admission.region, POSTGRESQL, terms_key(job.id)),
     )

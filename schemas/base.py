@@ -2,6 +2,9 @@
 
 import msgspec
 
+MALFORMED_JSON = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
+"""All that msgspec raises for bad bytes."""
+
 
 class Value(msgspec.Struct, frozen=True):
     """Immutable, and tolerant of fields that a later release adds."""

@@ -3,6 +3,7 @@
 import io
 import json
 import typing
+from contextlib import suppress
 from datetime import datetime
 from functools import cache
 from importlib.resources import files
@@ -51,12 +52,21 @@ def _parsed(record: type[Value]) -> dict[bytes, Any]:
 
 
 def encode(record: Value) -> bytes:
-    header, schema = next(reversed(_parsed(type(record)).items()))
+    """In the oldest version that holds all it says, so that older releases read whatever they can."""
+    *older, newest = _parsed(type(record)).items()
+    for version in older:
+        with suppress(ValueError, TypeError, Undecodable):
+            if decode(data := _written(record, *version, strict=False), type(record)) == record:
+                return data
+    return _written(record, *newest, strict=True)
+
+
+def _written(record: Value, header: bytes, schema: Any, *, strict: bool) -> bytes:
     fields = msgspec.to_builtins(record, builtin_types=_NATIVE)
     if isinstance(record, Event | ControlEvent):
         fields["fact"] = (f"{NAMESPACE}.{type(record.fact).__name__}", fields["fact"])
     buffer = io.BytesIO()
-    fastavro.schemaless_writer(buffer, schema, fields, strict=True)
+    fastavro.schemaless_writer(buffer, schema, fields, strict=strict)
     return header + buffer.getvalue()
 
 

@@ -273,6 +273,10 @@ class BundleLinked(Value, frozen=True):
     """Which of these."""
 
 
+class SourcesTold(Value, frozen=True):
+    """A bundle is gone, with all that was made from it, and each of its sources has that on record."""
+
+
 class ErasureBegun(Value, frozen=True):
     """The point of no return: it takes effect only when no hold or minimum retention stands in the way."""
 
@@ -332,6 +336,7 @@ JobFact = (
     | Derived
     | PolicyChanged
     | BundleLinked
+    | SourcesTold
     | ErasureBegun
     | Erased
     | DisposalBegun

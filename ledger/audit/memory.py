@@ -11,8 +11,9 @@ from scanledger.ledger.audit.seals import Seal
 from scanledger.ledger.audit.signing import KeyFiles
 from scanledger.ledger.plane import Site
 from scanledger.ledger.store import Missing, Store
+from scanledger.schemas.base import MALFORMED_JSON
 
-_KEY = "_audit/last-seal"
+LAST_SEAL = "_audit/last-seal"
 """No tenant's name has an underscore, so none can write here, and no sweep comes by."""
 
 
@@ -28,18 +29,18 @@ class Memory:
         with suppress(FileNotFoundError):
             found[str(file)] = file.read_bytes()
         with suppress(Missing):
-            found[f"{self._bucket}/{_KEY}"] = self._store.get(self._bucket, _KEY)
+            found[f"{self._bucket}/{LAST_SEAL}"] = self._store.get(self._bucket, LAST_SEAL)
         return {where: _decoded(where, kept) for where, kept in found.items()}
 
     def keep(self, seal: Seal) -> None:
         encoded = msgspec.json.encode(seal)
         with files.locked(self._files.lock):
             files.write(self._files.last_seal, encoded)
-        self._store.put(self._bucket, _KEY, io.BytesIO(encoded))
+        self._store.put(self._bucket, LAST_SEAL, io.BytesIO(encoded))
 
 
 def _decoded(where: str, kept: bytes) -> Seal:
     try:
         return msgspec.json.decode(kept, type=Seal)
-    except msgspec.DecodeError:
+    except MALFORMED_JSON:
         raise Unproven(f"{where} is damaged.") from None

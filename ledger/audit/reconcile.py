@@ -3,9 +3,10 @@
 import asyncio
 from datetime import timedelta
 
-from scanledger.ledger.check import Checker, Fault
+from scanledger.ledger.check import Checker
+from scanledger.ledger.faults import Fault
 from scanledger.ledger.journal import Subject, claim
-from scanledger.ledger.keys import DATA_KEY, TENANTS, Lost
+from scanledger.ledger.keys import DATA_KEY, TENANTS, Lost, upload_of
 from scanledger.ledger.plane import Plane
 from scanledger.schemas.artifacts import Kind
 from scanledger.schemas.audit import Reconciliation, Stray
@@ -26,8 +27,7 @@ async def reconcile(plane: Plane, principal: str, *, confirm: bool) -> Reconcili
     if any(fault.key.startswith(TENANTS) for fault in faults):
         raise SetupError(f"A tenant key is missing. Restore the bucket {plane.site.buckets.keys} first.")
     erased = _jobs([fault for fault in faults if fault.kind is Kind.DATA_KEY], "missing")
-    uploads = sorted({upload for fault in faults if (upload := _upload_of(fault))})
-    strays = [stray for upload in uploads if (stray := await _stray(plane, upload))]
+    strays = [stray for upload in _unknown_uploads(faults) if (stray := await _stray(plane, upload))]
     pending = await _pending_erasures(plane) - erased
     if confirm:
         await _record(plane, principal, erased, [stray.upload for stray in strays])
@@ -56,9 +56,8 @@ def _jobs(faults: list[Fault], wanted: str) -> set[str]:
     return {fault.job for fault in faults if fault.job and fault.fault == wanted}
 
 
-def _upload_of(fault: Fault) -> str | None:
-    folders = fault.key.split("/")[:-1]
-    return "/".join([*folders[:3], ""]) if fault.fault == "unknown" and len(folders) >= 3 else None
+def _unknown_uploads(faults: list[Fault]) -> list[str]:
+    return sorted({upload for f in faults if f.fault == "unknown" and (upload := upload_of(f.key))})
 
 
 async def _stray(plane: Plane, upload: str) -> Stray | None:

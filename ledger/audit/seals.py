@@ -12,7 +12,7 @@ from scanledger.ledger.plane import Site
 from scanledger.log.reader import Place, Reader
 from scanledger.projections import projector
 from scanledger.schemas.audit import Signed
-from scanledger.schemas.base import Value
+from scanledger.schemas.base import MALFORMED_JSON, Value
 from scanledger.services import Outage
 
 _PATIENCE = 30
@@ -74,7 +74,7 @@ def read_at(reader: Reader, offsets: dict[Place, int]) -> Iterator[tuple[Place, 
 
 def _seals(messages: Iterator[Message]) -> Iterator[Seal]:
     for message in messages:
-        with suppress(msgspec.DecodeError):
+        with suppress(*MALFORMED_JSON):
             seal = msgspec.json.decode(message.value() or b"", type=Seal)
             if seal.offset == message.offset():
                 yield seal

@@ -2,20 +2,21 @@
 
 import secrets
 from pathlib import Path
+from typing import Annotated, Literal
 
 import msgspec
 
 from scanledger import files
 from scanledger.ledger.audit.notes import PublicKey, Signer, hand_over
-from scanledger.schemas.base import Value
+from scanledger.schemas.base import MALFORMED_JSON, Value
 from scanledger.services import SetupError
 
 
 class SigningKey(Value, frozen=True):
     name: str
-    seed: bytes
+    seed: Annotated[bytes, msgspec.Meta(min_length=32, max_length=32)]
     handovers: tuple[str, ...] = ()
-    format: int = 1
+    format: Literal[1] = 1
 
     @property
     def signer(self) -> Signer:
@@ -38,7 +39,7 @@ class KeyFiles:
     def read(self) -> SigningKey:
         try:
             return msgspec.json.decode(self.private.read_bytes(), type=SigningKey)
-        except (OSError, msgspec.DecodeError):
+        except (OSError, *MALFORMED_JSON):
             raise SetupError(
                 f"The signing key {self.private} cannot be read. Restore it from your backup."
             ) from None

@@ -132,3 +132,21 @@ SELECT job, (SELECT places FROM search_places WHERE (job, last_term) = (run.job,
         ORDER BY last_term LIMIT 1
     ) found
 ) run;
+
+-- name: search_holdings
+-- A source is overlooked if it is not settled, and neither a notice nor a retry will bring the indexer back.
+SELECT job,
+    ARRAY(
+        SELECT term >> 60 FROM unnest(terms) term
+        UNION SELECT last_term >> 60 FROM search_places WHERE search_places.job = jobs.job
+    ),
+    coalesce(settled, '{}'),
+    retry IS NOT NULL OR EXISTS (
+        SELECT FROM history LEFT JOIN search_positions done USING (partition)
+        WHERE stream = jobs.stream AND notice IS NOT NULL AND history.ordinal > coalesce(done.ordinal, -1)
+    )
+FROM jobs LEFT JOIN search_entries USING (job) WHERE job = ANY (%(jobs)s::text[]);
+
+-- name: search_strangers
+(SELECT job FROM search_entries WHERE terms <> '{}' AND NOT EXISTS (SELECT FROM jobs WHERE job = search_entries.job))
+UNION (SELECT job FROM search_places WHERE NOT EXISTS (SELECT FROM jobs WHERE job = search_places.job));

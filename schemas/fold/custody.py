@@ -160,8 +160,7 @@ def stall(job: Job, fact: events.DisposalFailed) -> Job:
 
 def abandon(document: Document, fact: events.Abandoned) -> Document:
     for job in document.jobs.values():
-        # The upload's own prefix names the data key, which every copy needs.
-        needed = [job.admission.upload] if job.state not in GONE else []
+        needed = [job.admission.data_key.key] if job.state not in GONE else []
         needed += [copy.artifact.key for copy in job.present()]
         require(not any(key.startswith(fact.prefix) for key in needed), Verdict.REFERENCED)
     if fact.prefix in document.abandoned:

@@ -11,7 +11,13 @@ from scanledger.schemas.fold.state import GONE, Act, Document, Job
 from scanledger.schemas.fold.verdicts import Ignored, Verdict, require
 from scanledger.schemas.identity import document_hash
 
-_ERASURE_STEPS = (events.ErasureBegun, events.Erased, events.DisposalFailed, events.BundleLinked)
+_ERASURE_STEPS = (
+    events.ErasureBegun,
+    events.Erased,
+    events.DisposalFailed,
+    events.BundleLinked,
+    events.SourcesTold,
+)
 
 
 def fold(document: Document, event: Event) -> tuple[Document, Verdict]:
@@ -31,8 +37,7 @@ def fold(document: Document, event: Event) -> tuple[Document, Verdict]:
 def _applied(document: Document, event: Event) -> Document:
     fact = event.fact
     if document.abandoned:
-        void = any(artifact.key.startswith(document.abandoned) for artifact in events.stored_by(fact))
-        require(not void, Verdict.ABANDONED)
+        require(not any(key.startswith(document.abandoned) for key in _keys_in(fact)), Verdict.ABANDONED)
     match fact:
         case events.Accepted():
             job = lifecycle.accept(document, event, fact)
@@ -52,6 +57,11 @@ def _applied(document: Document, event: Event) -> Document:
             return _erasure_requested(document, event, fact)
         case _:
             return _with(document, event, _job_applied(document, _job_of(document, event), event, fact))
+
+
+def _keys_in(fact: events.Fact) -> list[str]:
+    keys = [artifact.key for artifact in events.stored_by(fact)]
+    return [*keys, fact.data_key.key] if isinstance(fact, events.Accepted) else keys
 
 
 def _erasure_requested(document: Document, event: Event, fact: events.ErasureRequested) -> Document:
@@ -114,6 +124,9 @@ def _job_applied(document: Document, job: Job, event: Event, fact: events.JobFac
             return replace(job, retention=fact.retention)
         case events.BundleLinked():
             return custody.link_bundle(document, job, event, fact)
+        case events.SourcesTold():
+            require(job.owes_sources, Verdict.WRONG_STATE)
+            return replace(job, sources_told=True)
         case events.ErasureBegun():
             return custody.begin_erasure(document, job, event)
         case events.Erased():

@@ -51,13 +51,16 @@ def expiry(job: Job, copy: Copy) -> datetime | None:
         return None
     schedule = schedule_of(job, copy)
     ends = [None if schedule.maximum_days is None else _after(job, copy, schedule, schedule.maximum_days)]
-    if (
-        copy.artifact.kind in PREVIEWS
-    ):  # a picture of a record goes with it, unless it has a minimum of its own
+    # A picture of a record goes with it, unless it has a minimum of its own.
+    if copy.artifact.kind in PREVIEWS:
         record = Artifact(drawn_from(copy.artifact.kind), "", "", 0)
         ends.append(expiry(job, Copy(record, job.accepted.time)))
-    first = min((end for end in ends if end), default=None)
+    first = _earliest(*ends)
     return first and max(first, job.finished, keep_until(job, copy) or first)
+
+
+def _earliest(*times: datetime | None) -> datetime | None:
+    return min(filter(None, times), default=None)
 
 
 def _latest(times: list[datetime | None], default: datetime) -> datetime | None:
@@ -90,25 +93,50 @@ def is_held(document: Document, copy: Copy) -> bool:
     return bool(document.holds) and copy.artifact.kind is not Kind.INBOX
 
 
-def expired(job: Job, now: datetime) -> list[Copy]:
-    return [copy for copy in job.present() if (end := expiry(job, copy)) and end <= now]
-
-
 def half_deleted(job: Job) -> list[Copy]:
     return [copy for copy in job.copies.values() if copy.disposition is Disposition.DELETING]
 
 
 def next_erasure_step(document: Document, job: Job) -> datetime | None:
     """None while a hold blocks it, or it waits for bundles that have been asked to go."""
-    if job.state is State.ERASING:
+    if job.state is State.ERASING or job.owes_sources:
         return job.accepted.time
     nothing_to_do = (job.doomed_bundles or job.state is State.ERASED) and not job.bundles_to_ask
     return None if document.holds or nothing_to_do else erasure_due(job)
 
 
+def erasure_deadline(document: Document, job: Job) -> datetime | None:
+    """When the whole job is due to go. None once it has, and while a hold or a bundle stands in the way."""
+    if job.erasure and job.erasure.begun:
+        return None if job.erasure.finished else job.erasure.begun
+    due = None if document.holds or job.doomed_bundles else erasure_due(job)
+    return max(due, job.erasure.requested.time) if due and job.erasure else due
+
+
+def _own_deadline(document: Document, job: Job, copy: Copy) -> datetime | None:
+    if copy.disposition is Disposition.PRESENT:
+        return None if is_held(document, copy) else expiry(job, copy)
+    # A deletion that has begun is finished, whatever hold or policy has come since.
+    return _earliest(expiry(job, copy), job.updated) if copy.disposition is Disposition.DELETING else None
+
+
+def deadlines(document: Document, job: Job) -> dict[str, datetime]:
+    """By key, when each remaining copy is due to go, alone or with the whole job."""
+    whole = erasure_deadline(document, job)
+    return {
+        key: due
+        for key, copy in job.copies.items()
+        if copy.disposition is not Disposition.DELETED
+        and (due := _earliest(whole, _own_deadline(document, job, copy)))
+    }
+
+
+def due_by(document: Document, job: Job, time: datetime) -> list[Copy]:
+    return [job.copies[key] for key, due in deadlines(document, job).items() if due <= time]
+
+
 def disposal_due(document: Document, job: Job) -> datetime | None:
-    """When the job next needs something deleted."""
-    times = [next_erasure_step(document, job), job.accepted.time if half_deleted(job) else None]
-    times += [expiry(job, copy) for copy in job.present() if not is_held(document, copy)]
-    due = min((time for time in times if time), default=None)
+    """When the job next needs the disposer."""
+    alone = [_own_deadline(document, job, copy) for copy in job.copies.values()]
+    due = _earliest(next_erasure_step(document, job), *alone)
     return max(due, job.stall.retry_at) if due and job.stall else due

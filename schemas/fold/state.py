@@ -136,6 +136,7 @@ class Job(Value, frozen=True):
     stall: Stall | None = None
     bundles: dict[str, Bundle] = {}
     """By document id."""
+    sources_told: bool = False
     retried: datetime | None = None
     """When a reviewer last sent it back to the start."""
 
@@ -185,6 +186,12 @@ class Job(Value, frozen=True):
     @property
     def bundles_to_ask(self) -> list[str]:
         return [name for name in self.doomed_bundles if self.bundles[name].link is not Link.ASKED]
+
+    @property
+    def owes_sources(self) -> bool:
+        """An expired bundle whose pages live on in another says nothing until that one is gone too."""
+        gone = self.state is State.ERASED and not self.live_bundles
+        return gone and bool(self.admission.made_from) and not self.sources_told
 
     def attempt_prefix(self, task: str, attempt: int) -> str:
         return f"{self.admission.upload}{task}.{attempt}/"

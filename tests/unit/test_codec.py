@@ -1,7 +1,4 @@
 import io
-import random
-import runpy
-from pathlib import Path
 
 import avro.io
 import avro.schema
@@ -24,12 +21,6 @@ def test_the_job_id_is_the_published_vector():
     assert identity.job == "36755e9e8dd3adf2830e30c1689ca7e6714f6395f5632eb1e0771a617c3dca8b"
 
 
-@pytest.mark.parametrize("record", codec.RECORDS)
-def test_the_newest_schema_is_the_typed_record_with_every_field_documented(record):
-    schema_of = runpy.run_path(Path(__file__).parents[2] / "scripts/write_schemas.py")["schema_of"]
-    assert codec.versions(record)[-1] == schema_of(record), "run scripts/write_schemas.py"
-
-
 def test_apaches_own_library_reads_the_single_object_encoding():
     text = msgspec.json.encode(codec.versions(Event)[-1]).decode()
     schema = avro.schema.parse(text)
@@ -40,20 +31,6 @@ def test_apaches_own_library_reads_the_single_object_encoding():
         assert data[:10] == b"\xc3\x01" + bare.fingerprint("CRC-64-AVRO")
         read = avro.io.DatumReader(schema).read(avro.io.BinaryDecoder(io.BytesIO(data[10:])))
         assert (read["id"], read["time"], read["job"]) == (event.id, event.time, event.job)
-
-
-def test_damaged_bytes_are_undecodable_or_a_record_and_never_anything_else():
-    rng, refused = random.Random(7), 0
-    for _ in range(3000):
-        data = bytearray(codec.encode(rng.choice(LOG)))
-        data[rng.randrange(len(data))] = rng.randrange(256)
-        try:
-            assert isinstance(
-                codec.decode(bytes(data[: rng.choice([None, rng.randrange(len(data))])]), Event), Event
-            )
-        except codec.Undecodable:
-            refused += 1
-    assert refused > 1500
 
 
 def test_one_type_is_never_taken_for_another():

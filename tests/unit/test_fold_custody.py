@@ -7,6 +7,7 @@ from scanledger.schemas.artifacts import Artifact, Kind
 from scanledger.schemas.events import Link
 from scanledger.schemas.fold import retention
 from scanledger.schemas.policy import Policy, Retention, Schedule
+from scanledger.schemas.results import Pages
 
 BRIEF = Policy(
     source=Schedule(maximum_days=10), promoted=Schedule(maximum_days=20), failed=Schedule(maximum_days=5)
@@ -152,6 +153,13 @@ def test_a_referenced_object_cannot_be_abandoned_and_an_abandoned_one_cannot_be_
     assert history.accept(revision=2) == "abandoned"
 
 
+def test_the_data_key_cannot_be_abandoned_by_its_own_name():
+    history = History()
+    assert history.say(events.Abandoned(history.job.admission.data_key.key)) == "referenced"
+    assert history.say(events.Abandoned(accepted(revision=2).data_key.key)) == "applied"
+    assert history.accept(revision=2) == "abandoned"
+
+
 def test_a_source_is_erased_only_after_its_bundles():
     history = History().archive()
     history.say(events.BundleLinked("bundle-1", Link.REGISTERED))
@@ -177,6 +185,42 @@ def test_a_source_that_expires_keeps_its_bundles_until_someone_asks_for_its_eras
     assert history.say(events.ErasureRequested()) == "applied"
     assert due(history) <= history.now
     assert history.say(events.BundleLinked("bundle-1", Link.DUE)) == "applied"
+
+
+def test_a_bundle_stays_due_until_its_sources_know_that_it_is_gone_with_all_that_was_made_from_it():
+    history = History(
+        policy=BRIEF, made_from=(events.Excerpt("first", "job", "", "", Pages(1, 1)),)
+    ).archive()
+    history.say(events.BundleLinked("last", Link.REGISTERED))
+    history.wait(days=20).say(events.ErasureBegun())
+    history.say(events.Erased(history.now))
+    assert (due(history), history.say(events.SourcesTold())) == (None, "wrong-state")
+    history.say(events.BundleLinked("last", Link.ERASED))
+    assert due(history) <= history.now
+    assert (history.say(events.SourcesTold()), due(history)) == ("applied", None)
+
+
+def test_a_job_in_review_keeps_a_minimum_that_has_not_begun_unless_it_counts_from_acceptance():
+    for trigger, verdict in (("finished", "not-due"), ("accepted", "applied")):
+        history = History(policy=Policy(source=Schedule(trigger=trigger, minimum_days=30)))
+        history.archive(failed=["text-missing"]).say(events.ErasureRequested())
+        assert history.wait(days=99).say(events.ErasureBegun()) == verdict
+
+
+def test_under_a_hold_only_the_inbox_copy_and_what_had_begun_to_go_are_due():
+    history = History(policy=BRIEF, inbox=Artifact(Kind.INBOX, "acme/in/", "", 1)).archive().wait(days=99)
+    history.say(events.DisposalBegun(history.keys(Kind.TEXT)))
+    history.say(events.HoldPlaced("court"))
+    late = retention.due_by(history.document, history.job, history.now - timedelta(days=1))
+    assert {copy.artifact.kind for copy in late} == {Kind.INBOX, Kind.TEXT}
+
+
+def test_an_erasure_is_due_from_when_it_was_asked_for():
+    history = History().archive().wait(days=5)
+    history.say(events.ErasureRequested())
+    assert retention.deadlines(history.document, history.job) == dict.fromkeys(
+        history.job.copies, history.now
+    )
 
 
 def test_a_rejection_is_no_way_round_the_minimum():

@@ -166,6 +166,20 @@ def test_nothing_starts_to_go_under_a_hold_before_its_minimum_or_while_it_is_nee
             assert not needed or (new.state == "erasing" and old.erasure), seed
 
 
+def test_the_fold_lets_go_whatever_is_due(runs):
+    """Or the disposer would ask for ever, and the check would report what nothing may delete."""
+    for seed in SEEDS[:40]:
+        for _, event, _, document in runs[seed][::5]:
+            for job in (job for job in document.jobs.values() if job.state not in GONE):
+                keys = tuple(copy.artifact.key for copy in retention.due_by(document, job, event.time))
+                asked = (
+                    msgspec.structs.replace(event, id="new", job=job.id, fact=fact)
+                    for fact in (events.DisposalBegun(keys), events.ErasureBegun())
+                )
+                assert "applied" in {fold(document, claim)[1] for claim in asked}, seed
+                assert not keys or retention.disposal_due(document, job) <= event.time or job.stall, seed
+
+
 def test_erasure_is_final_and_leaves_no_copy(runs):
     for seed, _, _, old, new in job_steps(runs):
         assert old.state not in GONE or new.state in {old.state, "erased"}, seed
