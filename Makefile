@@ -3,13 +3,19 @@ BIN := .venv/bin
 COMPILE := $(BIN)/uv pip compile --quiet --universal --python-version 3.11 \
 	--generate-hashes --no-header --no-annotate
 
-.PHONY: demo test lint install lock
+.PHONY: demo test faults fuzz lint install lock
 
 demo: install
 	$(BIN)/scanledger demo
 
 test: install
 	$(BIN)/pytest --numprocesses 3 --dist loadfile  # much of the time goes on waiting for services
+
+faults: install
+	PYTHONPATH=tests $(BIN)/python -P -m faults $(ARGS)
+
+fuzz: install
+	FUZZ_EXAMPLES=$(or $(EXAMPLES),2000) $(BIN)/pytest --numprocesses 2 tests/fuzz
 
 lint: install
 	$(BIN)/ruff check
