@@ -40,7 +40,7 @@ def pinpoint(partition: int, found: Leaves, listed: Leaves, checkpoint: Checkpoi
     try:
         if root_of(listed()) != checkpoint.heads[partition].root:
             return None
-    except (Unproven, TypeError):
+    except Unproven:
         return None
     for ordinal, (leaf, sealed) in enumerate(zip_longest(found(), listed())):
         if leaf != sealed:

@@ -1,20 +1,21 @@
 """The files of an export."""
 
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from typing import IO, Any
 
-import fastavro
 import msgspec
 from fastavro.write import Writer
 
 from scanledger.ledger.audit.checkpoints import name_of
+from scanledger.ledger.audit.container import Container
 from scanledger.ledger.audit.notes import Unproven
 from scanledger.schemas import codec
 from scanledger.schemas.audit import Entry, Manifest
+from scanledger.schemas.base import MALFORMED_JSON
 from scanledger.schemas.control import ControlEvent
 from scanledger.schemas.events import Event
 
@@ -68,7 +69,7 @@ def _known() -> dict[bytes, Any]:
     return {codec.header_of(schema): schema for schema in _meanings(records_header())}
 
 
-def _described(reader: Any) -> Iterator[Any]:
+def _described(reader: Container) -> Iterator[Any]:
     """An outsider reads the records by the header, which is not signed, so it must be the true one."""
     listed = _meanings(reader.metadata)
     left_out = tuple(mark for mark, schema in _known().items() if schema not in listed)
@@ -86,32 +87,41 @@ class Folder:
 
     def manifest(self) -> Manifest:
         try:
-            manifest = msgspec.json.decode((self.path / MANIFEST).read_bytes(), type=Manifest)
-        except (msgspec.DecodeError, UnicodeDecodeError) as error:
+            manifest = msgspec.json.decode(self.file(MANIFEST).read_bytes(), type=Manifest)
+        except MALFORMED_JSON as error:
             raise Unproven(f"{MANIFEST} is malformed: {error}.") from None
-        copy = self.path / CHECKPOINT_COPY
-        if copy.exists() and copy.read_text("utf-8-sig", "replace") != manifest.checkpoint:
+        has_copy = (self.path / CHECKPOINT_COPY).exists()
+        if has_copy and self.file(CHECKPOINT_COPY).read_text("utf-8-sig", "replace") != manifest.checkpoint:
             raise Unproven(f"{CHECKPOINT_COPY} is not the checkpoint in {MANIFEST}.")
         return manifest
 
     def checkpoints(self) -> list[str]:
-        return [str(row.get("note")) for row in self._rows(CHECKPOINTS, dict)]
+        return [row["note"] for row in self._rows(CHECKPOINTS, CHECKPOINT)]
 
     def entries(self, partition: int) -> Iterator[Entry]:
-        return self._rows(records_file(partition), Entry, _described)
+        return (msgspec.convert(row, Entry) for row in self._rows(records_file(partition), ENTRY))
 
     def leaves(self, partition: int) -> Iterator[bytes]:
-        return (row.get("hash") for row in self._rows(leaves_file(partition), dict))
+        return (row["hash"] for row in self._rows(leaves_file(partition), LEAF))
+
+    def file(self, name: str) -> Path:
+        """Never a pipe or a device, whose reading might not end."""
+        if not (path := self.path / name).is_file():
+            raise Unproven(f"{name} is missing, or is not a plain file.")
+        return path
 
     def files(self) -> set[str]:
         found = (path for path in self.path.rglob("*") if path.is_symlink() or not path.is_dir())
         return {path.relative_to(self.path).as_posix() for path in found if path.name not in _FILE_BROWSERS}
 
-    def _rows(self, name: str, kind: type, rows: Callable[[Any], Iterator[Any]] = iter) -> Iterator[Any]:
+    def _rows(self, name: str, schema: dict[str, Any]) -> Iterator[Any]:
+        path = self.file(name)
         try:
-            with (self.path / name).open("rb") as file:
-                for row in rows(fastavro.reader(file)):
-                    yield msgspec.convert(row, kind)
+            with path.open("rb") as file:
+                if schema is ENTRY:
+                    yield from _described(Container(file, schema, ("null", "deflate")))
+                else:
+                    yield from Container(file, schema, ("null",))
         except Unproven as error:
             raise Unproven(f"{name} cannot be trusted: {error}.") from None
         except Exception as error:  # fastavro raises whatever the bad bytes lead it into

@@ -43,12 +43,11 @@ class PublicKey(NamedTuple):
         return sha256(f"{self.name}\n".encode() + _ED25519 + self.key).digest()[:4]
 
     def signed(self, note: str) -> bool:
-        """Signatures of other keys, such as a witness's, are passed over."""
+        """Signatures of other keys, such as a witness's, are passed over. This key's first decides."""
         text, _, signatures = note.rpartition("\n\n")
-        for name, encoded in re.findall(r"^— (\S+) (\S+)$", signatures, re.M):
-            with suppress(ValueError, InvalidSignature):
-                signature = b64decode(encoded, validate=True)
-                if (name, signature[:4]) == (self.name, self.id):
+        with suppress(ValueError, InvalidSignature):
+            for encoded in re.findall(rf"^— {re.escape(self.name)} (\S+)$", signatures, re.M):
+                if (signature := b64decode(encoded, validate=True))[:4] == self.id:
                     Ed25519PublicKey.from_public_bytes(self.key).verify(signature[4:], f"{text}\n".encode())
                     return True
         return False

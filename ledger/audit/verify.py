@@ -131,17 +131,13 @@ def verify(
         breaches.append(
             Breach("removed", f"{manifest.records} records were exported, and {records} are here.")
         )
+    # Only a limited export has artifacts, and after a breach the fold knows too few jobs to judge them.
     files = folder.files() - _trail_files(manifest, checkpoint)
-    # After a breach the fold has stopped, and knows too few jobs to judge their files.
-    digests = {} if breaches or not manifest.tenant else _digests(results)
     if breaches and manifest.tenant:
         files = {name for name in files if not name.startswith(f"{ARTIFACTS}/")}
-    extra = [
-        Breach("inserted", f"{name} is no part of this export.") for name in sorted(files - digests.keys())
-    ]
-    matched, unmatched = _artifacts(path, {name: digests[name] for name in files & digests.keys()})
-    result = verification(checkpoint, [*breaches, *extra, *unmatched], records, _limit_of(manifest), matched)
-    return replace(result, unchecked=len(files & digests.keys()) - matched - len(unmatched))
+    found = _artifacts(path, files, _digests(results) if manifest.tenant else {})
+    result = verification(checkpoint, breaches + found.breaches, records)
+    return replace(result, limited_to=_limit_of(manifest), artifacts=found.matched, unchecked=found.unchecked)
 
 
 def _require_expected(manifest: Manifest, tenant: str | None, document: str | None) -> None:
@@ -166,11 +162,9 @@ def opened(notes: Sequence[str], keys: Sequence[PublicKey], last: Checkpoint) ->
     return checkpoints
 
 
-def verification(
-    checkpoint: Checkpoint, breaches: list[Breach], records: int, limit: str | None = None, artifacts: int = 0
-) -> Verification:
+def verification(checkpoint: Checkpoint, breaches: list[Breach], records: int) -> Verification:
     origin, time, cites, _ = checkpoint
-    return Verification(not breaches, tuple(breaches), records, origin, time, cites, limit, artifacts)
+    return Verification(not breaches, tuple(breaches), records, origin, time, cites)
 
 
 def _each(partitions: list[_Partition]) -> list[_Result]:
@@ -192,14 +186,23 @@ def _digests(results: list[_Result]) -> dict[str, str | None]:
     }
 
 
-def _artifacts(path: Path, digests: dict[str, str | None]) -> tuple[int, list[Breach]]:
-    checked = sorted(name for name, digest in digests.items() if digest is not None)
+class _Files(NamedTuple):
+    breaches: list[Breach]
+    matched: int
+    unchecked: int
+
+
+def _artifacts(path: Path, files: set[str], digests: dict[str, str | None]) -> _Files:
+    extra = [
+        Breach("inserted", f"{name} is no part of this export.") for name in sorted(files - digests.keys())
+    ]
+    checked = sorted(name for name in files if digests.get(name) is not None)
     wrong = [
         Breach("artifact", f"{name} does not have the digest that is on the log.")
         for name in checked
-        if sha256_of(path / name) != digests[name]
+        if not (path / name).is_file() or sha256_of(path / name) != digests[name]
     ]
-    return len(checked) - len(wrong), wrong
+    return _Files(extra + wrong, len(checked) - len(wrong), len(files) - len(extra) - len(checked))
 
 
 def _limit_of(manifest: Manifest) -> str | None:
