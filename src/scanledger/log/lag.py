@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import closing
 from functools import cached_property
 
-from confluent_kafka import ConsumerGroupTopicPartitions, Message, TopicPartition
+from confluent_kafka import Consumer, Message, TopicPartition
 from confluent_kafka.admin import AdminClient, OffsetSpec  # type: ignore[attr-defined]
 
 from scanledger.log.config import TIMEOUT, client_config
@@ -68,8 +68,8 @@ class Lags:
         return {Place(at.topic, at.partition): answer.result().offset for at, answer in answers.items()}
 
     def _committed(self, tenant: str, places: list[Place]) -> dict[Place, int]:
-        group = ConsumerGroupTopicPartitions(
-            self._topics.admit_group(tenant), [TopicPartition(*p) for p in places]
-        )
-        (answer,) = self._admin.list_consumer_group_offsets([group], request_timeout=TIMEOUT).values()
-        return {Place(at.topic, at.partition): max(0, at.offset) for at in answer.result().topic_partitions}
+        """The admin client's call for this aborts the whole process if the coordinator drops meanwhile."""
+        group = {"group.id": self._topics.admit_group(tenant), "enable.auto.commit": False}  # never joined
+        with closing(Consumer(client_config(self._kafka) | group)) as consumer:
+            found = consumer.committed([TopicPartition(*place) for place in places], TIMEOUT)
+        return {Place(at.topic, at.partition): max(0, at.offset) for at in found}
