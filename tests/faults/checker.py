@@ -14,6 +14,7 @@ from scanledger.schemas.identity import revision_prefix
 
 _GONE = ("erasing", "erased")
 _MOST_RESIDENT = 1500 << 20
+_MOST_LINES = 100  # of one part's log in any second
 _MOST_LEASES = 60  # for a job, whose documents here have at most five tasks
 
 
@@ -185,6 +186,9 @@ class Checker:
 
     def everything_is_bounded(self):
         yield from (("litter-in-the-spool", name) for name in self.evidence.litter)
+        yield from (
+            ("flooded-log", name) for name, rate in self.evidence.chatter.items() if rate > _MOST_LINES
+        )
         if self.evidence.peak > _MOST_RESIDENT:
             yield "unbounded-memory", f"a process of {self.evidence.peak >> 20} MB"
         for job, seen in self.jobs.items():

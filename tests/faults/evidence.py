@@ -1,7 +1,9 @@
 """What the plane holds once it has healed, as its users and its stores give it."""
 
 import random
+import re
 import time
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -42,6 +44,7 @@ class Evidence:
     leaks: list = field(default_factory=list)
     litter: list = field(default_factory=list)
     peak: int = 0
+    chatter: dict = field(default_factory=dict)
     commands: dict = field(default_factory=dict)
 
 
@@ -64,6 +67,7 @@ class Collector:
         evidence.promotions = self._decoded(topics.promoted(TENANT), Promotion)
         evidence.outcomes = self._decoded(topics.outcomes(TENANT), Outcome)
         evidence.leaks, evidence.litter, evidence.peak = list(self._leaks()), self._litter(), self._fleet.peak
+        evidence.chatter = {name: _most_lines(part.log) for name, part in self._fleet.parts.items()}
         self._ran(evidence, "audit", "verify")
         drop_read_models(self._plane.site)
         evidence.replayed = self._look()
@@ -169,3 +173,8 @@ class Collector:
         for url in self._fleet.urls.values():
             answer = httpx.get(f"{url}/metrics", headers=headers, timeout=60, verify=False, trust_env=False)
             yield "the metrics", answer.raise_for_status().content
+
+
+def _most_lines(log):
+    """In any one second."""
+    return max(Counter(re.findall(r'^{"time":"([^.]*)', log.read_text(), re.M)).values(), default=0)
