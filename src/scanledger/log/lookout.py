@@ -17,7 +17,7 @@ _ABOUT_THE_TOPIC = (KafkaError.UNKNOWN_TOPIC_OR_PART, KafkaError.TOPIC_AUTHORIZA
 class Sighting(Enum):
     MISSING = auto()
     EMPTY = auto()
-    """Nothing was ever written to it. This is said only at first sight."""
+    """No record was ever committed to it. This is said only at first sight."""
     PRESENT = auto()
 
 
@@ -52,4 +52,5 @@ class Lookout:
         latest = OffsetSpec.latest()  # type: ignore[no-untyped-call]
         places = {TopicPartition(topic.name, p.id): latest for p in topic.partitions}
         ends = self._admin.list_offsets(places, request_timeout=TIMEOUT)
-        return all(end.result().offset == 0 for end in ends.values())
+        # A committed record is followed by a marker. A lone marker is of a transaction on the old topic.
+        return all(end.result().offset <= 1 for end in ends.values())
