@@ -47,8 +47,8 @@ class Subject(NamedTuple):
         return cls(job.tenant, job.document, job.id)
 
 
-def claim(subject: Subject, fact: Fact, principal: str, reason: str, time: datetime | None = None) -> Event:
-    return Event(uuid.uuid4().hex, time or now(), principal, reason, RULES, *subject, fact)
+def claim(subject: Subject, fact: Fact, principal: str, reason: str) -> Event:
+    return Event(uuid.uuid4().hex, now(), principal, reason, RULES, *subject, fact)
 
 
 class Decision(NamedTuple):

@@ -120,13 +120,13 @@ def _disposer(home: Home, plane: Plane, principal: str) -> Callable[[Task], Awai
 
 
 async def _sweep(home: Home, plane: Plane) -> None:
-    custody = home.settings.custody
+    custody, inbox_age = home.settings.custody, timedelta(hours=home.settings.intake.inbox_hours)
+    grace, age = timedelta(seconds=custody.overdue_seconds), timedelta(seconds=custody.orphan_seconds)
     await asyncio.sleep(custody.orphan_seconds)
     while True:
         pause = custody.orphan_seconds
         with suppress(Outage):
-            faults = await Checker(plane, timedelta(seconds=custody.overdue_seconds), rehash=False).faults()
-            age = timedelta(seconds=custody.orphan_seconds)
+            faults = await Checker(plane, grace, rehash=False, inbox_age=inbox_age).faults()
             for fault in await remove_orphans(plane, faults, age, process_principal("sweep")):
                 if not fault.repaired:
                     log.error("The ledger and the store disagree: %s is %s", fault.key, fault.fault)
