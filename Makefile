@@ -36,8 +36,9 @@ lock: .venv/.tools
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check --require-hashes -r $<
 	@touch $@
 
+# Bytecode is compiled now, since the confined children that import the most cannot store theirs.
 # With no index, the second step fails if pyproject.toml asks for anything that the lock lacks.
 .venv/.installed: .venv/.tools requirements.lock pyproject.toml
-	$(BIN)/uv pip install --python $(BIN)/python --require-hashes -r requirements.lock
+	$(BIN)/uv pip install --python $(BIN)/python --compile-bytecode --require-hashes -r requirements.lock
 	$(BIN)/uv pip install --python $(BIN)/python --quiet --no-index --no-build-isolation --editable '.[dev]'
 	@touch $@
