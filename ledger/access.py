@@ -3,8 +3,9 @@
 import asyncio
 import hashlib
 import secrets
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from contextlib import suppress
+from typing import TypeVar
 
 from scanledger.ledger import credentials
 from scanledger.ledger.oidc import Issuer
@@ -27,6 +28,8 @@ from scanledger.schemas.fold.verdicts import Verdict
 from scanledger.schemas.scopes import Scope
 from scanledger.services import Outage
 
+T = TypeVar("T")
+
 
 def new_token() -> str:
     return f"sl_{secrets.token_urlsafe(32)}"
@@ -36,16 +39,27 @@ def token_digest(token: str) -> str:
     return hashlib.sha256(token.encode()).hexdigest()
 
 
+async def find_tenant(plane: Plane, tenant: str) -> TenantAdded:
+    if found := await _in_control(plane, lambda control: control.tenants.get(tenant)):
+        return found
+    raise not_found("tenant")
+
+
+async def _in_control(plane: Plane, look: Callable[[Control], T | None]) -> T | None:
+    """A miss is checked afresh, since another process may have added the thing a moment ago."""
+    return look(await plane.reads.control()) or look(await plane.reads.control(fresh=True))
+
+
 async def put_tenant(plane: Plane, tenant: str, regions: tuple[str, ...] | None, by: str) -> TenantAdded:
     """Adds the tenant if it is new. With `regions`, those are the ones that it permits from now on."""
-    known = (await plane.reads.control()).tenants.get(tenant)
-    if known is None:
+    if tenant not in (await plane.reads.control(fresh=True)).tenants:
         await asyncio.to_thread(Admin(plane.site.kafka).create, tenant_topics(plane.site.topics, tenant))
         key = await asyncio.to_thread(plane.keys.new_tenant_key, tenant)
         await plane.journal.govern(TenantAdded(tenant, key, regions or ()), by, "requested")
-    elif regions is not None and regions != known.regions:
-        await plane.journal.govern(TenantRegionsChanged(tenant, regions), by, "requested")
-    return (await plane.reads.control()).tenants[tenant]
+    # Also after adding it, since another request may have come first.
+    if regions not in (None, (await find_tenant(plane, tenant)).regions):
+        await plane.journal.govern(TenantRegionsChanged(tenant, regions or ()), by, "requested")
+    return await find_tenant(plane, tenant)
 
 
 async def pause(plane: Plane, tenant: str, paused: bool, by: str) -> None:
@@ -64,7 +78,7 @@ async def issue(plane: Plane, wanted: Granted, by: Granted) -> credentials.Crede
 
     Those that a crash leaves behind are harmless: nobody has seen their secrets.
     """
-    _check(await plane.reads.control(), wanted, by)
+    _check(await plane.reads.control(fresh=True), wanted, by)
     try:
         made = await asyncio.to_thread(credentials.make, plane.site, wanted)
         await _log(plane, wanted, by.principal)
@@ -77,7 +91,7 @@ async def issue(plane: Plane, wanted: Granted, by: Granted) -> credentials.Crede
 
 async def revoke(plane: Plane, principal: str, by: Granted) -> list[str]:
     """The token ends first. The log names the users of every grant, so a repeat finds any that are left."""
-    live = (await plane.reads.control()).grant_of(principal)
+    live = (await plane.reads.control(fresh=True)).grant_of(principal)
     grants = [grant for grant in await _grants_ever(plane, principal) if oversees(by, grant)]
     if not grants:
         raise not_found("principal")
@@ -110,13 +124,13 @@ def require_operator(caller: Granted, deed: str) -> None:
 async def authenticate(plane: Plane, token: str, issuer: Issuer | None = None) -> Granted:
     if issuer and "." in token:  # which no issued token has
         caller = await issuer.caller(token)
-        if caller.tenant and caller.tenant not in (await plane.reads.control()).tenants:
+        if (tenant := caller.tenant) and not await _in_control(
+            plane, lambda known: known.tenants.get(tenant)
+        ):
             raise Denied(403, "forbidden", "The JWT names a tenant that this plane does not have.")
         return caller
-    digest = token_digest(token)
-    for fresh in (False, True):  # another process may have issued it a moment ago
-        if found := (await plane.reads.control(fresh=fresh)).grants.get(digest):
-            return found
+    if found := await _in_control(plane, lambda known: known.grants.get(token_digest(token))):
+        return found
     raise Denied(401, "unauthenticated", "The token is unknown or was revoked.")
 
 
@@ -142,4 +156,5 @@ async def _log(plane: Plane, fact: Granted, by: str) -> None:
 
 
 def _taken() -> Denied:
-    return Denied(409, "principal-exists", "That principal has a grant. Revoke it, or choose another name.")
+    cause = "That principal has a grant, perhaps from a try whose answer was lost."
+    return Denied(409, "principal-exists", f"{cause} Revoke it, or choose another name.")

@@ -16,6 +16,7 @@ import msgspec
 
 from scanledger.schemas.control import Granted
 from scanledger.schemas.denial import Denied
+from scanledger.schemas.identity import NAME_PATTERN
 from scanledger.schemas.scopes import Scope
 from scanledger.services import Oidc, Outage, check_url
 
@@ -121,11 +122,12 @@ def _granted(settings: Oidc, claims: dict[str, Any]) -> Granted:
     tenant = None if subject in settings.operators else _tenant(settings, claims)
     offered = _words(claims, settings.scopes_claim) or ()
     scopes = tuple(sorted(scope for scope in Scope if settings.scope_prefix + scope in offered))
-    profiles = _words(claims, settings.profiles_claim)
-    if profiles == ():  # in a grant, that would mean all
+    named = _words(claims, settings.profiles_claim)
+    profiles = tuple(name for name in named or () if re.fullmatch(NAME_PATTERN, name))
+    if named is not None and not profiles:  # in a grant, that would mean all
         raise _refused(f"its claim `{settings.profiles_claim}` allows no profile")
     # No issued name has a slash, so a subject cannot pass for one.
-    return Granted(f"oidc/{subject}", tenant, scopes, "", profiles or ())
+    return Granted(f"oidc/{subject}", tenant, scopes, "", profiles)
 
 
 def _tenant(settings: Oidc, claims: dict[str, Any]) -> str:

@@ -9,6 +9,7 @@ from datetime import UTC, datetime
 from typing import IO, Any, NamedTuple
 from weakref import WeakValueDictionary
 
+from scanledger.ledger.access import find_tenant
 from scanledger.ledger.disposal import abandon
 from scanledger.ledger.journal import Subject, claim, now
 from scanledger.ledger.keys import Lost
@@ -16,11 +17,11 @@ from scanledger.ledger.plane import Plane
 from scanledger.ledger.requests import permitted_retention
 from scanledger.ledger.vault import chunks_of
 from scanledger.producers.capacity import Bounds, Capacity
-from scanledger.producers.spool import Spool, refused
+from scanledger.producers.spool import Spool, refused, spool_outages
 from scanledger.schemas.artifacts import Artifact, Kind, inbox_folder
 from scanledger.schemas.base import Value
 from scanledger.schemas.control import Definable, TenantAdded
-from scanledger.schemas.denial import Denied, not_found
+from scanledger.schemas.denial import Denied, invalid
 from scanledger.schemas.events import Accepted, Answered, Budget, Excerpt
 from scanledger.schemas.fold.state import GONE, Document, Job, identity_of
 from scanledger.schemas.fold.verdicts import Verdict
@@ -110,30 +111,32 @@ class Admission:
             document = await self.screen(offer)
             if document.revision(offer.revision) is None:
                 accepted = await self._stored(offer, spool, metadata, ocr)
-                job = identity_of(offer.tenant, offer.document, accepted).job
-                subject = Subject(offer.tenant, offer.document, job)
-                # The admit agent would otherwise store the document again at each try.
-                decide = self._plane.journal.insist if offer.origin else self._plane.journal.decide
-                verdict, document = await decide(claim(subject, accepted, principal, "submitted"))
-                if verdict is Verdict.APPLIED:
-                    return Admitted(True, document, document.jobs[job])
-                await self._discard(subject, accepted, principal, verdict)
-                if verdict is Verdict.CONFLICT and not document.revision(offer.revision):
-                    raise Denied(
-                        409, "conflict", "A bundle shares its id with no other revision.", field="document"
-                    )
+                document, job = await self._claimed(offer, accepted, principal)
+                if job:
+                    return Admitted(True, document, job)
         try:
-            return Admitted(
-                False, document, await self.repeated(document, offer, spool.digest.hexdigest(), metadata)
-            )
+            job = await self.repeated(document, offer, spool.digest.hexdigest(), metadata)
         except Denied as denied:
             if denied.problem.reason == "conflict" and offer.origin is None:  # the admit agent logs its own
-                subject, fact = (
-                    Subject(offer.tenant, offer.document, denied.problem.job),
-                    Answered(offer.revision, str(denied), None),
-                )
+                subject = Subject(offer.tenant, offer.document, denied.problem.job)
+                fact = Answered(offer.revision, str(denied), None)
                 await self._plane.journal.decide(claim(subject, fact, principal, "conflict"))
             raise
+        return Admitted(False, document, job)
+
+    async def _claimed(self, offer: Offer, accepted: Accepted, principal: str) -> tuple[Document, Job | None]:
+        """With no job if the fold preferred another upload."""
+        job = identity_of(offer.tenant, offer.document, accepted).job
+        subject = Subject(offer.tenant, offer.document, job)
+        # The admit agent would otherwise store the document again at each try.
+        decide = self._plane.journal.insist if offer.origin else self._plane.journal.decide
+        verdict, document = await decide(claim(subject, accepted, principal, "submitted"))
+        if verdict is Verdict.APPLIED:
+            return document, document.jobs[job]
+        await self._discard(subject, accepted, principal, verdict)
+        if verdict is Verdict.CONFLICT and not document.revision(offer.revision):
+            raise Denied(409, "conflict", "A bundle shares its id with no other revision.", field="document")
+        return document, None
 
     @asynccontextmanager
     async def _one_at_a_time(self, offer: Offer) -> AsyncIterator[None]:
@@ -143,25 +146,17 @@ class Admission:
             yield
 
     async def _terms(self, offer: Offer) -> Terms:
-        control, region = await self._plane.reads.control(), self._plane.site.region
-        tenant = control.tenants.get(offer.tenant)
-        if tenant is None:
-            raise not_found("tenant")
-        if tenant.regions and region not in tenant.regions:
-            raise Denied(422, "region-not-permitted", f"The tenant does not permit {region}.", field="region")
-        profile = offer.profile or self._defaults.profile
+        tenant, profile = (
+            await tenant_here(self._plane, offer.tenant),
+            offer.profile or self._defaults.profile,
+        )
+        control = await self._plane.reads.control()
         version = len(control.versions(Definable.PROFILE, profile))
         if not version:
-            known = ", ".join(control.names(Definable.PROFILE))
-            raise Denied(
-                422, "unknown-profile", f"There is no such profile. Choose from: {known}.", field="profile"
-            )
-        return Terms(
-            tenant,
-            profile,
-            version,
-            await permitted_retention(self._plane, offer.policy or self._defaults.policy),
-        )
+            detail = f"There is no such profile. Choose from: {', '.join(control.names(Definable.PROFILE))}."
+            raise Denied(422, "unknown-profile", detail, field="profile")
+        retention = await permitted_retention(self._plane, offer.policy or self._defaults.policy)
+        return Terms(tenant, profile, version, retention)
 
     async def _stored(
         self, offer: Offer, spool: Spool, metadata: dict[str, Any], ocr: IO[bytes] | None
@@ -195,10 +190,8 @@ class Admission:
                 ocr=box.put(upload, Kind.OCR, chunks_of(ocr)) if ocr else None,
             )
 
-        try:
+        with spool_outages():
             return await asyncio.to_thread(store)
-        except OSError as error:
-            raise Outage(f"The spool cannot be written: {error.strerror}.") from None
 
     async def _discard(self, subject: Subject, accepted: Accepted, principal: str, verdict: Verdict) -> None:
         try:
@@ -225,7 +218,7 @@ class Admission:
         differs = next((field for field, (sent, stored) in pairs.items() if sent not in (None, stored)), None)
         if field := differs or await self._metadata_differs(job, metadata):
             detail = (
-                f"Revision {job.revision} was accepted with another {field}. Send this as a new revision."
+                f"Revision {job.revision} was accepted, and its {field} differs. Send this as a new revision."
             )
             raise Denied(409, "conflict", detail, field=field, job=job.id)
         return job
@@ -236,15 +229,20 @@ class Admission:
             return "metadata" if metadata and not job.admission.metadata else None
         try:
             box = await self._plane.open_box(job)
-            return (
-                None
-                if canonical(await asyncio.to_thread(box.metadata, stored)) == canonical(metadata)
-                else "metadata"
-            )
+            first = await asyncio.to_thread(box.metadata, stored)
         except Lost as lost:
             raise Denied(
                 409, "artifact-lost", f"The first submission cannot be compared: {lost}.", job=job.id
             ) from None
+        return None if canonical(first) == canonical(metadata) else "metadata"
+
+
+async def tenant_here(plane: Plane, name: str) -> TenantAdded:
+    """The tenant, if its documents may come to this region."""
+    tenant, region = await find_tenant(plane, name), plane.site.region
+    if tenant.regions and region not in tenant.regions:
+        raise Denied(422, "region-not-permitted", f"The tenant does not permit {region}.", field="region")
+    return tenant
 
 
 def _inbox_copy(offer: Offer, source: Artifact) -> Artifact | None:
@@ -258,9 +256,7 @@ def _inbox_copy(offer: Offer, source: Artifact) -> Artifact | None:
 def checked_date(moment: datetime) -> datetime:
     """Retention is counted from it, so it must be one that years can be added to."""
     if not 1000 <= moment.year <= now().year + 1:
-        raise Denied(
-            422, "invalid-request", "original_date is not the date of a document.", field="original_date"
-        )
+        raise invalid("original_date", "It is not the date of a document.")
     return moment.replace(tzinfo=moment.tzinfo or UTC).astimezone(UTC)
 
 

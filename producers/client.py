@@ -138,7 +138,7 @@ class Client:
         Asking for the next one marks the last as finished. It ends after `idle` seconds with nothing new.
         """
         file, deadline = Path(bookmark), time.monotonic() + idle
-        after = saved = file.read_text() if file.exists() else ""
+        after = saved = file.read_text().strip() if file.exists() else ""
         while True:
             query = {"tenant": self.tenant, "after": after or None, "wait": _poll_until(deadline)}
             feed = self.call("GET", "/v1/promotions", Feed, query)

@@ -15,7 +15,8 @@ class Dropbox:
     def __init__(self, settings: ClientSettings, patience: float) -> None:
         if not (s3 := settings.s3) or not settings.inbox_bucket:
             raise SetupError("These settings hold no inbox credentials. Issue a principal that may submit.")
-        self._bucket, self._tenant, self._retries = settings.inbox_bucket, settings.tenant, Retries(patience)
+        self._bucket, self._tenant = settings.inbox_bucket, settings.own_tenant
+        self._retries = Retries(patience)
         self._signer = Minio(s3.endpoint, s3.access_key, s3.secret_key, secure=s3.tls, region=s3.region)
         url = f"{'https' if s3.tls else 'http'}://{s3.endpoint}"
         self._http = open_http(url, s3.ca_file, allow_http=True)  # the settings had to say `tls: false`

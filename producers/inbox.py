@@ -13,16 +13,14 @@ from typing import Any, NamedTuple
 import msgspec
 from msgspec.structs import replace
 
+from scanledger.ledger.check_inbox import awaited_folders
 from scanledger.ledger.journal import Subject, claim, now
 from scanledger.ledger.plane import Plane
 from scanledger.ledger.store import CHUNK, Missing, StoreRefused
-from scanledger.log.framing import Framing
-from scanledger.log.lag import Lags
 from scanledger.producers.admission import Admission, Offer, checked_date
 from scanledger.producers.spool import Spool
 from scanledger.schemas import identity
 from scanledger.schemas.artifacts import inbox_folder
-from scanledger.schemas.codec import Undecodable
 from scanledger.schemas.control import InboxSwept
 from scanledger.schemas.denial import Denied
 from scanledger.schemas.events import Answered
@@ -72,33 +70,29 @@ class Inbox:
 
     async def handle(self, posted: Posted) -> None:
         """Returns once the record has its answer on the log."""
-        submission, fault = posted.submission, _fault_of(posted.submission)
+        submission, fault = posted.submission, fault_of(posted.submission)
         if submission is None or fault:
-            subject = Subject(posted.tenant, f"~{posted.partition}.{posted.offset}")
-            named = (
-                submission.inbox
-                if submission and re.fullmatch(identity.DOCUMENT_PATTERN, submission.inbox)
-                else None
-            )
-            await self._answer(
-                posted,
-                subject,
-                Answered(None, fault, Origin(posted.partition, posted.offset, named)),
-                "malformed",
-            )
+            await self._answer_malformed(posted, fault)
             return
         subject = Subject(posted.tenant, submission.document, _identity_of(posted.tenant, submission).job)
         origin = Origin(posted.partition, posted.offset, submission.inbox)
-        answered = posted.answer_id in (await self.plane.reads.document(document_hash(*subject[:2]))).seen
-        if not answered:
+        stream = document_hash(posted.tenant, submission.document)
+        if posted.answer_id not in (await self.plane.reads.document(stream)).seen:
             reason, refusal = await self._admitted(posted, submission, subject, origin)
-            job = (await self.plane.reads.document(document_hash(*subject[:2]))).revision(submission.revision)
+            job = (await self.plane.reads.document(stream)).revision(submission.revision)
             if job and job.admission.origin == origin:
                 return  # the ledger has this inbox copy, and its disposal clears it
             await self._answer(posted, subject, Answered(submission.revision, refusal, origin), reason)
         folder = inbox_folder(posted.tenant, submission.inbox)
         with suppress(StoreRefused):  # it is left to expire, rather than hold up the tenant
             await asyncio.to_thread(self.plane.store.destroy, self.plane.site.buckets.inbox, folder)
+
+    async def _answer_malformed(self, posted: Posted, fault: str | None) -> None:
+        inbox = posted.submission.inbox if posted.submission else ""
+        named = inbox if re.fullmatch(identity.DOCUMENT_PATTERN, inbox) else None
+        subject = Subject(posted.tenant, f"~{posted.partition}.{posted.offset}")
+        fact = Answered(None, fault, Origin(posted.partition, posted.offset, named))
+        await self._answer(posted, subject, fact, "malformed")
 
     async def _admitted(
         self, posted: Posted, submission: Submission, subject: Subject, origin: Origin
@@ -115,7 +109,8 @@ class Inbox:
         except (Outage, SetupError):
             raise
         except Exception:
-            log.exception("The submission at %s, partition %d, offset %d failed", *posted[:1], *posted[3:5])
+            place = (posted.tenant, posted.partition, posted.offset)
+            log.exception("The submission at %s, partition %d, offset %d failed", *place)
             return "internal-error", "Something went wrong on the server. Submit it again."
         return "repeated", None
 
@@ -158,11 +153,8 @@ class Inbox:
                 await asyncio.sleep(min(full.problem.retry_after or 1, _LONGEST_WAIT))
 
     def _take(self, tenant: str, submission: Submission, spool: Spool) -> dict[str, Any]:
-        store, bucket, folder = (
-            self.plane.store,
-            self.plane.site.buckets.inbox,
-            inbox_folder(tenant, submission.inbox),
-        )
+        store, bucket = self.plane.store, self.plane.site.buckets.inbox
+        folder = inbox_folder(tenant, submission.inbox)
         spool.fill(store.chunks(bucket, f"{folder}source"))
         if not submission.has_metadata:
             return {}
@@ -180,7 +172,7 @@ def _identity_of(tenant: str, s: Submission) -> Identity:
     return Identity(tenant, s.document, s.revision, s.region, s.profile, s.policy, s.source_sha256)
 
 
-def _fault_of(submission: Submission | None) -> str | None:
+def fault_of(submission: Submission | None) -> str | None:
     if submission is None:
         return "The record is not a Submission in a known schema and framing."
     for field, form in _FIELDS.items():
@@ -207,12 +199,7 @@ def _delete_abandoned(plane: Plane, tenant: str, older_than: timedelta) -> int:
     ]
     if not old:
         return 0
-    waiting, framing = set(), Framing(site.schema_registry)
-    for message in Lags(site.kafka, site.topics).records(tenant):
-        with suppress(Undecodable):
-            waiting.add(
-                framing.decode(site.topics.submissions(tenant), message.value() or b"", Submission).inbox
-            )
-    abandoned = [key for key in old if key.split("/")[1] not in waiting]
+    awaited = awaited_folders(site, tenant)
+    abandoned = [key for key in old if inbox_folder(tenant, key.split("/")[1]) not in awaited]
     plane.store.destroy(site.buckets.inbox, *abandoned, exactly=True)
     return len(abandoned)

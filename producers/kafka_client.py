@@ -32,11 +32,12 @@ T = TypeVar("T")
 R = TypeVar("R", bound=Value)
 
 _SETTLED = ("archived", "rejected", "review", "erased")
-_NOT_ALLOWED = (
-    KafkaError._AUTHENTICATION,
-    KafkaError.SASL_AUTHENTICATION_FAILED,
-    KafkaError.TOPIC_AUTHORIZATION_FAILED,
-    KafkaError.GROUP_AUTHORIZATION_FAILED,
+_NOT_ALLOWED = dict.fromkeys(
+    [KafkaError._AUTHENTICATION, KafkaError.SASL_AUTHENTICATION_FAILED],
+    "They were revoked, or are of another cluster. Have them issued again.",
+) | dict.fromkeys(
+    [KafkaError.TOPIC_AUTHORIZATION_FAILED, KafkaError.GROUP_AUTHORIZATION_FAILED],
+    "Subscribing needs the scope observe, and publishing needs submit as well.",
 )
 _FOR_EVER = float("inf")
 _POLL = 0.2
@@ -99,7 +100,7 @@ class KafkaClient:
         """Returns once the inbox has the file and Kafka the record. The plane may yet refuse it."""
         self._hear(0)  # starts listening before there is anything to miss
         job, submission = self._described(source, document, revision, **terms)
-        topic = self._topics.submissions(self._settings.tenant)
+        topic = self._topics.submissions(self._settings.own_tenant)
         record = self._framing.encode(topic, submission)
         if metadata := terms.get("metadata"):
             self._dropbox.put(submission.inbox, "metadata", canonical(metadata))
@@ -146,7 +147,7 @@ class KafkaClient:
 
         Asking for the next one marks the last as finished. It ends after `idle` seconds with nothing new.
         """
-        topic = self._topics.promoted(self._settings.tenant)
+        topic = self._topics.promoted(self._settings.own_tenant)
         with self._consumer(group) as consumer:
             self._partitions(consumer, topic)
             joined: list[object] = []
@@ -180,7 +181,7 @@ class KafkaClient:
         named = (document, revision, self._settings.region, profile, policy, digest)
         made = moment(original_date) if original_date else None
         submission = Submission(secrets.token_hex(16), *named, bool(metadata), made, bulk)
-        return Identity(self._settings.tenant, *named).job, submission
+        return Identity(self._settings.own_tenant, *named).job, submission
 
     def _produce(self, topic: str, key: str, record: bytes) -> None:
         reports: list[KafkaError | None] = []
@@ -232,7 +233,7 @@ class KafkaClient:
     def _outcomes(self) -> Consumer:
         """From the topic's present end. It never joins its group, and stores no offset."""
         consumer = self._open.enter_context(self._consumer("answers"))
-        places = self._partitions(consumer, self._topics.outcomes(self._settings.tenant))
+        places = self._partitions(consumer, self._topics.outcomes(self._settings.own_tenant))
         for place in places:
             place.offset = self._persist(consumer, partial(consumer.get_watermark_offsets, place, TIMEOUT))[1]
         consumer.assign(places)
@@ -280,6 +281,5 @@ def _next(consumer: Consumer, timeout: float) -> Message | None:
 def _refuse_if_barred(error: KafkaError) -> None:
     """Every other error that librdkafka reports in passing, it also retries."""
     cut_off = "Local:" in error.str()  # a broker that stops during a sign-in has turned nothing down
-    if error.code() in _NOT_ALLOWED and not cut_off:
-        needs = "Subscribing needs the scope observe, and publishing needs submit as well."
-        raise Denied(403, "forbidden", f"Kafka turned these credentials down ({error.name()}). {needs}")
+    if (advice := _NOT_ALLOWED.get(error.code())) and not cut_off:
+        raise Denied(403, "forbidden", f"Kafka turned these credentials down ({error.name()}). {advice}")

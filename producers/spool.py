@@ -2,7 +2,8 @@
 
 import hashlib
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from scanledger.schemas.denial import Denied
@@ -24,6 +25,14 @@ def check_size(size: int, limits: Limits) -> None:
         raise refused(413, Reason.TOO_LARGE, f"The file is over the limit of {limits.megabytes} MB.")
 
 
+@contextmanager
+def spool_outages() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise Outage(f"The spool cannot be written: {error.strerror}.") from None
+
+
 class Spool:
     def __init__(self, folder: Path, limits: Limits) -> None:
         self.file = tempfile.SpooledTemporaryFile(_IN_MEMORY, dir=str(folder))  # noqa: SIM115
@@ -37,14 +46,13 @@ class Spool:
         check_size(self.size, self._limits)
         self.digest.update(chunk)
         self.head += chunk[: HEAD_BYTES - len(self.head)]
-        try:
+        with spool_outages():
             self.file.write(chunk)
-        except OSError as error:
-            raise Outage(f"The spool cannot be written: {error.strerror}.") from None
 
     def fill(self, chunks: Iterable[bytes]) -> None:
         for chunk in chunks:
             self.write(chunk)
 
     def close(self) -> None:
-        self.file.close()
+        with suppress(OSError):  # on a full disk its last flush fails, and nobody needs those bytes now
+            self.file.close()

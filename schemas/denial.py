@@ -19,6 +19,14 @@ class Denied(Exception):
         denied.problem = problem
         return denied
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """So that a client in a process pool can raise it."""
+        return Denied.of, (self.problem,)
+
 
 def not_found(what: str) -> Denied:
     return Denied(404, "not-found", f"There is no such {what}.")
+
+
+def invalid(field: str, why: str) -> Denied:
+    return Denied(422, "invalid-request", f"{field}: {why}", field=field)

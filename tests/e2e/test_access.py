@@ -180,7 +180,7 @@ def test_only_an_operator_issues_a_token_for_all_tenants(plane, tenant, job):
     with pytest.raises(Denied, match="not both"):
         plane.operator().call("POST", f"/v1/principals/{name}", dict, body=body | {"tenant": tenant})
     issued = plane.json("principal", "issue", name, "--scopes", "observe,audit", "--all-tenants")
-    assert (issued["tenant"], issued["kafka"], issued["s3"]) == ("", None, None)
+    assert (issued["tenant"], issued["kafka"], issued["s3"]) == (None, None, None)
     headers = {"Authorization": f"Bearer {issued['token']}"}
     for path in (f"/v1/jobs/{job.job}", f"/v1/jobs?tenant={tenant}"):
         assert httpx.get(plane.url + path, headers=headers, trust_env=False).status_code == 200

@@ -4,6 +4,7 @@ import dataclasses
 import io
 import json
 import re
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 
 import httpx
@@ -114,12 +115,16 @@ def test_an_idempotent_producer_needs_nothing_more(plane, issued):
 
 def test_a_tenant_reads_only_its_own_results_in_its_own_groups(plane, issued, neighbour):
     topics = plane.site.topics
-    for own in (topics.outcomes(issued.tenant), topics.promoted(issued.tenant)):
-        assert read(issued, own) is None
-    for other in (topics.outcomes(neighbour), topics.promoted(neighbour), topics.events, topics.control):
-        assert read(issued, other) == DENIED
-    for group in (topics.admit_group(issued.tenant), issued.group_prefix.replace("/", "-2/")):
-        assert read(issued, own, group) == KafkaError.GROUP_AUTHORIZATION_FAILED
+    own = [topics.outcomes(issued.tenant), topics.promoted(issued.tenant)]
+    others = [topics.outcomes(neighbour), topics.promoted(neighbour), topics.events, topics.control]
+    groups = [topics.admit_group(issued.tenant), issued.group_prefix.replace("/", "-2/")]
+    expected = (
+        {(topic, None): None for topic in own}
+        | {(topic, None): DENIED for topic in others}
+        | {(own[1], group): KafkaError.GROUP_AUTHORIZATION_FAILED for group in groups}
+    )
+    with ThreadPoolExecutor(len(expected)) as pool:
+        assert dict(pool.map(lambda place: (place, read(issued, *place)), expected)) == expected
 
 
 def test_writing_submissions_does_not_allow_reading_them(plane, issued):

@@ -4,13 +4,12 @@ import asyncio
 import json
 import threading
 import time
+from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-import httpx
 import jwt
 import pytest
 from cryptography.hazmat.primitives.asymmetric import ec, ed25519, rsa
-from e2e.harness import typed
 
 from scanledger.ledger.oidc import Issuer
 from scanledger.schemas.denial import Denied
@@ -66,30 +65,18 @@ class MockIssuer(ThreadingHTTPServer):
         return lambda *tokens: self.loop.run(check(tokens))[0]
 
 
-@pytest.fixture
-def issuer():
-    with MockIssuer() as server, asyncio.Runner() as server.loop:
+@contextmanager
+def mock_issuer():
+    with MockIssuer() as server:
         threading.Thread(target=server.serve_forever, args=(0.01,)).start()
         yield server
         server.shutdown()
 
 
-def test_a_jwt_acts_for_its_tenant_under_its_opaque_subject(deploy, issuer):
-    plane = deploy(f'[oidc]\nissuer = "{issuer.url}"\naudience = "scanledger"').up("api", "core")
-
-    def call(method, path, content=None, **claims):
-        headers = {"Authorization": f"Bearer {issuer.token(**claims)}"}
-        return httpx.request(method, plane.url + path, content=content, headers=headers, trust_env=False)
-
-    job = call("PUT", "/v1/documents/d/revisions/1", typed()).json()["job"]
-    assert '"principal":"oidc/u-1"' in call("GET", f"/v1/jobs/{job}/history").text
-    assert not any(b"example.invalid" in record.value() for record in plane.records(plane.site.topics.events))
-    assert call("POST", f"/v1/jobs/{job}/erasure").status_code == 403
-    assert call("GET", f"/v1/jobs/{job}", tenant=plane.add_tenant()).status_code == 404
-    assert call("GET", f"/v1/jobs/{job}", profiles=["drill"]).status_code == 404
-    assert call("GET", "/v1/jobs", tenant="nobody").status_code == 403
-    assert call("GET", "/v1/health", scope="admin").status_code == 403
-    assert call("GET", "/v1/health", scope="admin", tenant=None).status_code == 401
+@pytest.fixture
+def issuer():
+    with mock_issuer() as server, asyncio.Runner() as server.loop:
+        yield server
 
 
 def test_every_family_of_public_keys_is_accepted_from_one_fetch(issuer):
@@ -115,6 +102,7 @@ def test_every_family_of_public_keys_is_accepted_from_one_fetch(issuer):
         {"tenant": ["a", "b"]},
         {"profiles": []},
         {"profiles": 7},
+        {"profiles": ["claim\x00"]},
         {"key": ec.generate_private_key(ec.SECP256R1())},
         {"kid": "RS256"},
         {"algorithm": "none", "kid": "ES256"},

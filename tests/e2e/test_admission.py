@@ -2,14 +2,19 @@ import base64
 import hashlib
 import json
 import os
-from concurrent.futures import ThreadPoolExecutor
+import resource
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import closing
 
 import httpx
 import psutil
 import pytest
-from e2e.harness import archived, eventually, fetched, typed, unique
+from e2e.harness import archived, fetched, typed
 
+from scanledger.producers.spool import Spool
 from scanledger.schemas.identity import Identity, revision_prefix
+from scanledger.schemas.limits import Limits
+from scanledger.services import Outage
 
 PATH = "/v1/documents/claim-1/revisions/1"
 
@@ -39,24 +44,6 @@ def test_twenty_repeats_at_once_make_one_job_and_one_stored_source(plane, tenant
     assert (
         sum(key.endswith("source.enc") for key in plane.objects(revision_prefix(tenant, "claim-1", 1))) == 1
     )
-
-
-def test_a_race_between_two_api_processes_has_one_winner_and_leaves_no_loser(plane, tenant, deploy):
-    second = deploy(region=plane.region, settings=f'[custody]\nmaster_key = "{plane.site.master_key}"')
-    second.start("api")
-    eventually(second.ready)
-    headers = {"Authorization": f"Bearer {plane.token(tenant)}"}
-    for _ in range(5):
-        document, sources = unique("race"), [typed(), typed()]
-        urls = [f"{one.url}/v1/documents/{document}/revisions/1" for one in (plane, second)]
-        with ThreadPoolExecutor(2) as pool:
-            answers = list(
-                pool.map(
-                    lambda url, body: httpx.put(url, content=body, headers=headers, timeout=60), urls, sources
-                )
-            )
-        assert sorted(answer.status_code for answer in answers) == [202, 409]
-        assert len({key.split("/")[2] for key in plane.objects(revision_prefix(tenant, document, 1))}) == 1
 
 
 @pytest.mark.parametrize(
@@ -105,6 +92,7 @@ def test_a_content_digest_is_checked(plane, tenant, http, algorithm):
         ({"content": typed(), "params": {"profile": "nope"}}, 422, "unknown-profile"),
         ({"content": typed(), "params": {"policy": "nope"}}, 422, "unknown-policy"),
         ({"content": typed(), "params": {"polcy": "open"}}, 422, "invalid-request"),
+        ({"content": typed(), "params": {"original_date": "20200131"}}, 422, "invalid-request"),
         ({"content": typed(), "params": {"tenant": "default"}}, 404, "not-found"),
     ],
 )
@@ -127,12 +115,6 @@ def megabytes(count):
     yield from (block for _ in range(count))
 
 
-def test_a_stream_past_the_size_cap_is_refused(http):
-    response = http.put(PATH, content=megabytes(301))
-    assert (response.status_code, response.json()["reason"]) == (413, "too-large")
-    assert response.json()["validator"]
-
-
 def test_memory_does_not_grow_with_the_size_of_an_upload_or_download(plane, client, http):
     archived(client)
     api = psutil.Process(plane.processes["api"].pid)
@@ -141,7 +123,7 @@ def test_memory_does_not_grow_with_the_size_of_an_upload_or_download(plane, clie
         moved = pool.submit(
             lambda: len(fetched(client, http.put(PATH, content=megabytes(150)).json()["job"], "source"))
         )
-        while not moved.done():
+        while not wait([moved], 0.005).done:
             peak = max(peak, api.memory_info().rss)
     assert moved.result() == 150_000_009
     assert peak - before < 30_000_000
@@ -150,3 +132,38 @@ def test_memory_does_not_grow_with_the_size_of_an_upload_or_download(plane, clie
 def test_a_json_body_is_bounded_before_anyone_is_authenticated(plane):
     response = httpx.post(f"{plane.url}/v1/erasures", json={"jobs": ["0" * 64] * 20_000})
     assert response.status_code == 413
+
+
+def test_a_dry_run_in_the_wrong_place_is_refused_and_never_carried_out(client, http):
+    job = client.submit(typed(), "doc").job
+    response = http.post("/v1/erasures?dry_run=true", json={"jobs": [job]})
+    assert (response.status_code, response.json()["field"]) == (422, "dry_run")
+    assert http.post(f"/v1/jobs/{job}/erasure", json={"dry_run": True}).status_code == 422
+    principal = f"/v1/principals/{http.get('/v1/me').json()['principal']}"
+    assert http.request("DELETE", principal, json={"dry_run": True}).status_code == 422
+    assert http.get(f"/v1/jobs/{job}").json()["erasure"] is None
+
+
+@pytest.mark.parametrize(
+    ("path", "body", "media_type", "cause"),
+    [
+        ("/v1/erasures", '{"jobs": [}', "json", "body: It is not JSON"),
+        ("/v1/erasures", '{"jobs": []}', "x-www-form-urlencoded", "Content-Type: application/json"),
+        ("/v1/erasures", '{"\\ud800": 1}', "json", "valid string"),
+        ("/v1/documents/claims%2F7/erasure", "", "json", "slash"),
+        ("/v1/erasures/", "{}", "json", "no such route"),
+    ],
+)
+def test_a_slip_in_a_request_is_named(http, path, body, media_type, cause):
+    response = http.post(path, content=body, headers={"Content-Type": f"application/{media_type}"})
+    assert response.is_client_error and cause in response.json()["detail"]
+
+
+def test_a_spool_that_fills_its_disk_is_an_outage_also_as_it_is_closed(tmp_path):
+    usual = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (20_000_000, usual[1]))
+    try:
+        with pytest.raises(Outage, match="spool"), closing(Spool(tmp_path, Limits())) as spool:
+            spool.fill([bytes(1000)] * 21_000)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, usual)

@@ -1,5 +1,6 @@
 import io
 import json
+import pickle
 import subprocess
 import sys
 from datetime import date
@@ -78,6 +79,11 @@ def test_a_busy_plane_is_waited_for_past_all_patience_but_an_outage_is_not():
             client.call("GET", "/", str)
 
 
+def test_a_refusal_survives_the_way_out_of_a_process_pool():
+    denied = Denied(409, "conflict", "It differs.", field="metadata")
+    assert pickle.loads(pickle.dumps(denied)).problem == denied.problem
+
+
 def test_a_download_that_lacks_its_digest_leaves_no_file(tmp_path):
     wrong = httpx.Response(200, content=b"%PDF-", headers={"Content-Digest": "sha-256=:AAAA:"})
     with serving(lambda *_: wrong) as url, pytest.raises(Outage):
@@ -142,7 +148,7 @@ def test_a_document_goes_in_and_comes_out_over_kafka(plane, tenant, tmp_path):
         repeat = kafka.submit(source, "doc", **terms, timeout=120)
         assert repeat.job == tickets[0].job == http.submit(source, "doc", **terms).job
         assert kafka.wait(repeat, 120).state == "archived"
-        with pytest.raises(Denied, match="another metadata"):
+        with pytest.raises(Denied, match="metadata differs"):
             kafka.submit(source, "doc", **KAFKA_TERMS, timeout=120)
         kafka.api.fetch(repeat.job, pdf := io.BytesIO())
         assert pdf.getvalue().startswith(b"%PDF")
@@ -162,5 +168,5 @@ def test_kafka_credentials_that_are_turned_down_are_no_outage(plane, tenant, tmp
     settings = json.loads(path.read_text())
     settings["kafka"]["password"] = "mistyped"
     path.write_text(json.dumps(settings))
-    with KafkaClient(path) as kafka, pytest.raises(Denied, match="credentials"):
+    with KafkaClient(path) as kafka, pytest.raises(Denied, match="issued again"):
         kafka.send(typed(), "doc", **KAFKA_TERMS)

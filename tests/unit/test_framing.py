@@ -9,9 +9,7 @@ from confluent_kafka.schema_registry import SchemaRegistryClient
 from confluent_kafka.schema_registry.avro import AvroDeserializer, AvroSerializer
 from confluent_kafka.serialization import SerializationContext
 from e2e.clients import FakeRegistry, serving
-from msgspec.structs import replace
 
-from scanledger.log import framing
 from scanledger.log.framing import Framing
 from scanledger.schemas import codec
 from scanledger.schemas.messages import Promotion, PromotionKind, Submission, Waiver
@@ -86,6 +84,13 @@ def test_a_registry_that_fails_condemns_no_record(registry, status):
         Framing(SchemaRegistry(registry.url)).decode("topic", data, Submission)
 
 
+@pytest.mark.parametrize("status", [400, 404, 422])
+def test_a_schema_id_that_the_registry_turns_down_holds_up_no_topic(registry, status):
+    registry.statuses["ids"] = status
+    with pytest.raises(codec.Undecodable):
+        registry.framing.decode("topic", b"\0\xff\xff\xff\xff\0", Submission)
+
+
 def test_a_registry_that_does_not_answer_is_an_outage_and_one_that_refuses_is_not(registry):
     with serving(lambda *_: None) as url, pytest.raises(Outage):
         Framing(SchemaRegistry(url)).encode("topic", PROMOTION)
@@ -99,10 +104,3 @@ def test_a_reader_asks_for_a_schema_that_is_newer_than_itself():
     header = codec.header_of(NEWER)
     reader = Framing(None, {header[2:].hex(): NEWER}.get)
     assert reader.decode("topic", header + body.getvalue(), Submission) == SUBMISSION
-
-
-def test_a_submission_is_written_in_the_oldest_version_that_holds_it(monkeypatch):
-    monkeypatch.setattr(framing, "_known", lambda _: {codec.header_of(s): s for s in (OLDER, TODAY)})
-    assert Framing(None).encode("topic", SUBMISSION).startswith(codec.header_of(OLDER))
-    bulk = replace(SUBMISSION, bulk=True)
-    assert Framing(None).encode("topic", bulk) == codec.encode(bulk)

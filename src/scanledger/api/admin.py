@@ -1,4 +1,4 @@
-"""Tenants, principals, and the plane's health."""
+"""Tenants and principals."""
 
 from collections.abc import Iterable
 from typing import Annotated, Literal
@@ -7,24 +7,27 @@ from fastapi import APIRouter, Path, Request, Response
 from msgspec.structs import replace
 from pydantic import Field
 
-from scanledger.api.common import Call, ForTenant, Name, Parts, Strict, answer, answers, needs
+from scanledger.api.common import Call, ForTenant, Name, Strict, answer, answers, needs
 from scanledger.client_settings import Issued, Unfinished
 from scanledger.ledger import access, credentials, sight
 from scanledger.schemas.control import Granted
-from scanledger.schemas.denial import Denied
+from scanledger.schemas.denial import invalid
 from scanledger.schemas.fold.plane import Control
 from scanledger.schemas.identity import PRINCIPAL_PATTERN
 from scanledger.schemas.scopes import Scope
-from scanledger.schemas.views import Health, Principal, Tenant
+from scanledger.schemas.views import Principal, Tenant
 
 router = APIRouter(tags=["admin"])
 
-Admin = Annotated[Call, needs(Scope.ADMIN, body=True)]
+Admin = Annotated[Call, needs(Scope.ADMIN)]
+AdminWithBody = Annotated[Call, needs(Scope.ADMIN, body=True)]
 PrincipalPath = Annotated[str, Path(pattern=f"^{PRINCIPAL_PATTERN}$")]
 
 
 class TenantTerms(Strict):
-    regions: Annotated[list[Name] | None, Field(description="Empty: anywhere. Left out: as before.")] = None
+    regions: Annotated[
+        list[Name] | None, Field(max_length=100, description="Empty: anywhere. Left out: as before.")
+    ] = None
 
 
 class Grant(ForTenant):
@@ -40,7 +43,7 @@ class Grant(ForTenant):
 
 
 @router.put("/v1/tenants/{tenant}", responses=answers(Tenant))
-async def put_tenant(tenant: Name, terms: TenantTerms, call: Admin) -> Response:
+async def put_tenant(tenant: Name, terms: TenantTerms, call: AdminWithBody) -> Response:
     access.require_operator(call.caller, "add or change a tenant")
     regions = None if terms.regions is None else _sorted(terms.regions)
     await access.put_tenant(call.plane, tenant, regions, call.caller.principal)
@@ -65,7 +68,7 @@ async def tenants(call: Admin) -> Response:
 
 
 @router.post("/v1/principals/{principal}", status_code=201, responses=answers(Issued, 201))
-async def issue(principal: PrincipalPath, grant: Grant, request: Request, call: Admin) -> Response:
+async def issue(principal: PrincipalPath, grant: Grant, request: Request, call: AdminWithBody) -> Response:
     """The secrets are shown this once. No grant is wider than that of the token that asks for it."""
     tenant, token, site = _tenant_of(grant, call.caller), access.new_token(), call.plane.site
     digest = access.token_digest(token)
@@ -77,7 +80,7 @@ async def issue(principal: PrincipalPath, grant: Grant, request: Request, call: 
     issued = Issued(
         url=call.settings.api.url or str(request.base_url).rstrip("/"),
         token=token,
-        tenant=tenant or "",
+        tenant=tenant,
         region=site.region,
         kafka=made.kafka,
         group_prefix=credentials.group_prefix(site, wanted) if on_kafka else None,
@@ -107,28 +110,12 @@ async def principals(call: Admin) -> Response:
     return answer([Principal(g.principal, g.tenant, g.scopes, None, g.profiles, g.direct) for g in seen])
 
 
-@router.get("/v1/health", responses=answers(Health))
-async def health(call: Admin) -> Response:
-    access.require_operator(call.caller, "see its health")
-    halted = {at.partition: at.halted for at in await call.plane.reads.positions() if at.halted}
-    skipped = {place: found.count for place, found in (await call.plane.reads.control()).skipped.items()}
-    return answer(Health(call.settings.region, halted, skipped))
-
-
-@router.get("/ready", responses=answers(str))
-async def ready(request: Request) -> Response:
-    """200 once the read models can be reached. It needs no token."""
-    parts: Parts = request.app.state.parts
-    await parts.plane.reads.positions()
-    return answer("ready")
-
-
 def _tenant_of(grant: Grant, by: Granted) -> str | None:
     if not grant.all_tenants:
         return sight.tenant_for(by, grant.tenant)
     access.require_operator(by, "issue a token for all tenants")
     if grant.tenant:
-        raise Denied(422, "invalid-request", "tenant: name one tenant or all, not both.", field="tenant")
+        raise invalid("tenant", "name one tenant or all, not both.")
     return None
 
 

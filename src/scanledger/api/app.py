@@ -29,7 +29,7 @@ from scanledger.api import (
     submit,
 )
 from scanledger.api.common import COMPONENTS, PROBLEMS, answer
-from scanledger.schemas.denial import Denied
+from scanledger.schemas.denial import Denied, invalid
 from scanledger.services import Outage, SetupError
 
 _ROUTES = (
@@ -61,14 +61,23 @@ def _denied(error: Exception) -> Denied:
         case Outage() | SetupError():
             return Denied(503, "outage", f"{error} Repeat the request: it may or may not have taken effect.")
         case RequestValidationError():
-            first = error.errors()[0]
-            field = str(first["loc"][:2][-1])
-            return Denied(422, "invalid-request", f"{field}: {first['msg']}.", field=field)
+            return _invalid(error)
+        case HTTPException(status_code=404):
+            return Denied(404, "invalid-request", "There is no such route, and no id can hold a slash.")
         case HTTPException():
             return Denied(error.status_code, "invalid-request", f"{error.detail}.")
         case ClientDisconnect():
             return Denied(400, "truncated", "The upload was cut off.")
     return Denied(500, "internal-error", "Something went wrong on the server. Its log has the place.")
+
+
+def _invalid(error: RequestValidationError) -> Denied:
+    first = error.errors()[0]
+    if first["type"] == "json_invalid":
+        return invalid("body", f"It is not JSON: {first['ctx']['error']} at character {first['loc'][1]}.")
+    if isinstance(error.body, bytes):
+        return invalid("body", "Send it with `Content-Type: application/json`.")
+    return invalid(str(first["loc"][:2][-1]), f"{first['msg'].removeprefix('Value error, ')}.")
 
 
 async def _problem(_: Request, error: Exception) -> Response:
@@ -121,6 +130,7 @@ def create_app() -> FastAPI:
         version=version("scanledger"),
         docs_url=None,  # both viewers load their scripts from a CDN
         redoc_url=None,
+        redirect_slashes=False,  # behind a TLS proxy, that would send a token to http://
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
         responses=PROBLEMS,
         middleware=[Middleware(_bounded)],

@@ -11,9 +11,10 @@ from typing import Annotated, Literal, TypeVar
 import msgspec
 from fastapi import APIRouter, Depends, Query, Response
 from fastapi.responses import PlainTextResponse, StreamingResponse
-from pydantic import AfterValidator, Field
+from pydantic import Field
 
-from scanledger.api.common import Call, Code, ForTenant, JobPath, Strict, answer, answers, needs
+from scanledger.api.common import Call, Code, ForTenant, JobPath, Strict, Time, answer, answers, needs
+from scanledger.ledger.access import find_tenant
 from scanledger.ledger.audit.export import Limit, export
 from scanledger.ledger.audit.issuing import growth_since, receipt_for
 from scanledger.ledger.audit.seals import seal_covering
@@ -21,7 +22,7 @@ from scanledger.ledger.audit.spreadsheet import csv_of
 from scanledger.ledger.sight import find_document, find_job, require_whole, tenant_for
 from scanledger.projections.audit_report import report, status_at
 from scanledger.schemas.audit import Growth, Receipt, ReportRow
-from scanledger.schemas.denial import Denied, not_found
+from scanledger.schemas.denial import Denied, invalid
 from scanledger.schemas.scopes import Scope
 from scanledger.schemas.views import Status
 
@@ -29,11 +30,6 @@ router = APIRouter(tags=["audit"])
 
 Auditor = Annotated[Call, needs(Scope.AUDIT)]
 Anyone = Annotated[Call, needs()]
-Time = Annotated[
-    datetime,
-    AfterValidator(lambda time: time if time.tzinfo else time.replace(tzinfo=UTC)),
-    Field(description="ISO 8601. Without a zone, UTC."),
-]
 _FIRST_SEAL = 5
 _MOST_THREADS = 4
 _EXPORTS_PER_TENANT = 2
@@ -142,18 +138,15 @@ async def _limit(call: Call, query: Extent) -> Limit:
 
 
 async def _tenant(call: Call, query: ForTenant) -> str:
-    tenant = tenant_for(call.caller, query.tenant)
-    if tenant not in (await call.plane.reads.control()).tenants:
-        raise not_found("tenant")
-    return tenant
+    return (await find_tenant(call.plane, tenant_for(call.caller, query.tenant))).tenant
 
 
-@router.get("/v1/audit/report", responses=answers(list[ReportRow]))
+@router.get("/v1/audit/report", responses=answers(list[ReportRow], also="text/csv"))
 async def reported(query: Annotated[Period, Query()], call: Auditor) -> Response:
     """A row for each job that has a record from `since` up to `until`, as the job stood at the end."""
     until = query.until or datetime.now(UTC)
     if until <= query.since:
-        raise Denied(422, "invalid-request", "until: the period ends before it begins.", field="until")
+        raise invalid("until", "the period ends before it begins.")
     pages = report(call.plane.reads, await _tenant(call, query), call.caller.profiles, query.since, until)
     if query.format == "csv":
         return StreamingResponse(_csv(pages), media_type="text/csv")

@@ -82,27 +82,27 @@ async def _made(
     first, limit = jobs[0], call.settings.limits.pages
     if any(sum(e.pages.last - e.pages.first + 1 for e in excerpts) > limit for excerpts in recipes):
         raise refused(413, Reason.TOO_MANY_PAGES, f"The bundle would have over {limit} pages.")
-    chosen = (terms.profile or first.admission.profile, terms.policy or first.retention.name)
-    offers = [
-        Offer(
-            first.tenant,
-            bundle_id(excerpts, "/".join(chosen)),
-            1,
-            None,
-            *chosen,
-            None,
-            terms.bulk,
-            made_from=excerpts,
-            profiles=call.caller.profiles,
-        )
-        for excerpts in recipes
-    ]
+    offers = [_offer(call, first, excerpts, terms) for excerpts in recipes]
     async with AsyncExitStack() as stack:
         binder = Binder(call.workshop, jobs, call.caller.principal, stack)
         try:
             return [await _admitted(call, binder, offer, jobs) for offer in offers]
         except (Lost, Refusal, StepFailed) as error:
             raise Denied(409, "not-bound", f"The pages could not be bound: {error}.") from None
+
+
+def _offer(call: Call, first: Job, excerpts: tuple[Excerpt, ...], terms: Handling) -> Offer:
+    profile, policy = terms.profile or first.admission.profile, terms.policy or first.retention.name
+    return Offer(
+        first.tenant,
+        bundle_id(excerpts, f"{profile}/{policy}"),
+        1,
+        profile=profile,
+        policy=policy,
+        bulk=terms.bulk,
+        made_from=excerpts,
+        profiles=call.caller.profiles,
+    )
 
 
 async def _admitted(call: Call, binder: Binder, offer: Offer, jobs: list[Job]) -> Status:

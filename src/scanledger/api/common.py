@@ -1,13 +1,14 @@
 """What every route shares: the wired parts, the caller, the parameter types and the JSON answers."""
 
-from collections.abc import Awaitable, Callable
+import re
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from typing import Annotated, Any
 
 import msgspec
 from fastapi import Depends, Path, Request, Response
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
-from pydantic import BaseModel, ConfigDict, StringConstraints
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, StringConstraints
 
 from scanledger.ledger import access, sight
 from scanledger.ledger.oidc import Issuer
@@ -16,7 +17,7 @@ from scanledger.processors.workshop import Workshop
 from scanledger.producers.admission import Admission
 from scanledger.schemas import identity
 from scanledger.schemas.control import Granted
-from scanledger.schemas.denial import Denied
+from scanledger.schemas.denial import Denied, invalid
 from scanledger.schemas.scopes import Scope
 from scanledger.schemas.views import Problem
 from scanledger.settings import Settings
@@ -27,6 +28,21 @@ Code = Annotated[str, StringConstraints(pattern=f"^{identity.DOCUMENT_PATTERN}$"
 Sha256 = Annotated[str, StringConstraints(pattern=f"^{identity.SHA256_PATTERN}$")]
 JobPath = Annotated[Sha256, Path()]
 CodePath = Annotated[Code, Path()]
+
+
+def _with_a_day(text: object) -> object:
+    """Pydantic would take `20200131` for seconds since 1970, and retention may count from it."""
+    if isinstance(text, str) and not re.match(r"\d{4}-\d\d-\d\d", text):
+        raise ValueError("write it as 2030-01-31 or 2030-01-31T09:00Z")
+    return text
+
+
+Time = Annotated[
+    datetime,
+    BeforeValidator(_with_a_day),
+    AfterValidator(lambda time: time if time.tzinfo else time.replace(tzinfo=UTC)),
+    Field(description="ISO 8601. A day alone is its first moment. Without a zone, UTC."),
+]
 
 COMPONENTS: dict[str, Any] = {}
 
@@ -55,30 +71,36 @@ class Call(Parts):
     caller: Granted
 
 
-_bearer = HTTPBearer(auto_error=False)
+async def authenticated(
+    request: Request,
+    bearer: Annotated[HTTPAuthorizationCredentials | None, Depends(HTTPBearer(auto_error=False))],
+) -> Call:
+    parts: Parts = request.app.state.parts
+    if bearer is None:
+        raise Denied(401, "unauthenticated", "Send a token as `Authorization: Bearer ...`.")
+    return Call(
+        **vars(parts), caller=await access.authenticate(parts.plane, bearer.credentials, parts.issuer)
+    )
 
 
 def needs(*scopes: Scope, body: bool = False) -> Any:
     """A route's dependency: a caller with any of these scopes."""
 
-    async def call(
-        request: Request, bearer: Annotated[HTTPAuthorizationCredentials | None, Depends(_bearer)]
-    ) -> Call:
-        parts: Parts = request.app.state.parts
-        if bearer is None:
-            raise Denied(401, "unauthenticated", "Send a token as `Authorization: Bearer ...`.")
-        caller = await access.authenticate(parts.plane, bearer.credentials, parts.issuer)
-        sight.require_scope(caller, *scopes or Scope)
-        if not body and (
-            request.headers.get("content-length", "0") != "0" or "transfer-encoding" in request.headers
-        ):
-            raise Denied(
-                422, "invalid-request", "This route takes no body. Send its parameters in the query."
-            )
-        return Call(**vars(parts), caller=caller)
+    async def allowed(request: Request, call: Annotated[Call, Depends(authenticated)]) -> Call:
+        sight.require_scope(call.caller, *scopes or Scope)
+        _refuse_the_unread(request, body=body)
+        return call
 
-    dependency: Callable[..., Awaitable[Call]] = call
-    return Depends(dependency)
+    return Depends(allowed)
+
+
+def _refuse_the_unread(request: Request, *, body: bool) -> None:
+    """FastAPI passes over a query or body that a route does not declare, and that could be a dry run's."""
+    headers = request.headers
+    if not body and (headers.get("content-length", "0") != "0" or "transfer-encoding" in headers):
+        raise Denied(422, "invalid-request", "This route takes no body. Send its parameters in the query.")
+    if request.query_params and not request.scope["route"].dependant.query_params:
+        raise invalid(next(iter(request.query_params)), "This route takes no parameters in the query.")
 
 
 def answer(value: object, status: int = 200, headers: dict[str, str] | None = None) -> Response:
@@ -92,9 +114,12 @@ def _described(kind: Any, media_type: str, description: str) -> dict[str, Any]:
     return {"description": description, "content": {media_type: {"schema": schema}}}
 
 
-def answers(kind: Any, *statuses: int) -> dict[int | str, dict[str, Any]]:
-    """A route's responses, for the OpenAPI document."""
-    return {status: _described(kind, "application/json", "Done.") for status in statuses or [200]}
+def answers(kind: Any, *statuses: int, also: str | None = None) -> dict[int | str, dict[str, Any]]:
+    """A route's responses, for the OpenAPI document. `also` is a media type that it offers beside JSON."""
+    done = _described(kind, "application/json", "Done.")
+    if also:
+        done["content"][also] = {}
+    return dict.fromkeys(statuses or [200], done)
 
 
 PROBLEMS: dict[int | str, dict[str, Any]] = {

@@ -6,9 +6,10 @@ from fastapi import APIRouter, Query, Response
 from pydantic import Field
 
 from scanledger.api.common import Call, ForTenant, answer, answers, needs
+from scanledger.ledger.access import find_tenant
 from scanledger.ledger.sight import tenant_for
 from scanledger.projections.feed import read_feed
-from scanledger.schemas.denial import Denied, not_found
+from scanledger.schemas.denial import invalid
 from scanledger.schemas.feed import Feed, FeedEntry
 from scanledger.schemas.fold.plane import Control
 from scanledger.schemas.scopes import Scope
@@ -31,10 +32,8 @@ async def promotions(
 ) -> Response:
     """The records of `promoted.<tenant>`: each once, and in order for each document."""
     tenant, reads = tenant_for(call.caller, paging.tenant), call.plane.reads
-    control = await reads.control()
-    if tenant not in control.tenants:
-        raise not_found("tenant")
-    place = _Place(_origin(control), paging.after, call.plane.site.partitions)
+    await find_tenant(call.plane, tenant)
+    place = _Place(_origin(await reads.control()), paging.after, call.plane.site.partitions)
 
     async def news() -> Feed | None:
         now = await reads.control()
@@ -58,7 +57,7 @@ class _Place:
         named, _, listed = (cursor or "").rpartition("-")
         counts = listed.split(".") if cursor and named == origin else ["0"] * partitions
         if len(counts) != partitions:
-            raise Denied(422, "invalid-request", "after: This cursor is not from this feed.", field="after")
+            raise invalid("after", "This cursor is not from this feed.")
         self.origin = origin
         self.done = {partition: int(count) - 1 for partition, count in enumerate(counts)}
 

@@ -1,14 +1,15 @@
-"""Whether this process lives, and how far the log's followers are behind."""
+"""Whether this process lives and is ready, and how far the log's followers are behind."""
 
 from datetime import datetime
 from functools import cached_property
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 from confluent_kafka import TopicPartition
 from confluent_kafka.admin import AdminClient, OffsetSpec  # type: ignore[attr-defined]
-from fastapi import APIRouter, Response
+from fastapi import APIRouter, Request, Response
 
-from scanledger.api.common import answer, answers
+from scanledger.api.common import Call, Parts, answer, answers, needs
+from scanledger.ledger.access import require_operator
 from scanledger.ledger.audit.seals import last_seal, place_of
 from scanledger.ledger.plane import Plane, Site
 from scanledger.log.config import TIMEOUT, client_config
@@ -16,6 +17,8 @@ from scanledger.log.lag import Lags
 from scanledger.log.reader import kafka_outages
 from scanledger.projections.projector import Position
 from scanledger.schemas.fold.records import CONTROL_PARTITION, read_record
+from scanledger.schemas.scopes import Scope
+from scanledger.schemas.views import Health
 
 router = APIRouter(tags=["operations"])
 
@@ -24,6 +27,22 @@ router = APIRouter(tags=["operations"])
 async def alive() -> Response:
     """200 while the process answers, whatever the state of the services. It needs no token."""
     return answer("alive")
+
+
+@router.get("/ready", responses=answers(str))
+async def ready(request: Request) -> Response:
+    """200 once the read models can be reached. It needs no token."""
+    parts: Parts = request.app.state.parts
+    await parts.plane.reads.positions()
+    return answer("ready")
+
+
+@router.get("/v1/health", responses=answers(Health))
+async def health(call: Annotated[Call, needs(Scope.ADMIN)]) -> Response:
+    require_operator(call.caller, "see its health")
+    halted = {at.partition: at.halted for at in await call.plane.reads.positions() if at.halted}
+    skipped = {place: found.count for place, found in (await call.plane.reads.control()).skipped.items()}
+    return answer(Health(call.settings.region, halted, skipped))
 
 
 class Marks(NamedTuple):

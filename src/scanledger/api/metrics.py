@@ -8,18 +8,16 @@ from dataclasses import dataclass
 from typing import Annotated
 
 from fastapi import APIRouter, Depends, Request, Response
-from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 from prometheus_client.core import CounterMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from scanledger.api.common import Parts
+from scanledger.api.common import Call, authenticated
 from scanledger.api.health import Behind, Gauger, Marks, behind
 from scanledger.ledger import access
 from scanledger.ledger.journal import now
 from scanledger.ledger.plane import Plane
 from scanledger.projections.metrics import Labels, age, gauge, stored_metrics
-from scanledger.schemas.denial import Denied
 from scanledger.services import Outage, SetupError
 
 router = APIRouter(tags=["operations"])
@@ -32,19 +30,12 @@ _TEXT = {
 
 
 @router.get("/metrics", response_class=Response, responses={200: _TEXT})
-async def metrics(
-    request: Request,
-    bearer: Annotated[HTTPAuthorizationCredentials | None, Depends(HTTPBearer(auto_error=False))],
-) -> Response:
+async def metrics(request: Request, call: Annotated[Call, Depends(authenticated)]) -> Response:
     """Its labels name tenants, so it needs a token of the whole plane, such as the home's `metrics.token`."""
+    access.require_operator(call.caller, "read its metrics")
     state = request.app.state
-    parts: Parts = state.parts
-    if bearer is None:
-        raise Denied(401, "unauthenticated", "Send the home's metrics.token as `Authorization: Bearer ...`.")
-    caller = await access.authenticate(parts.plane, bearer.credentials, parts.issuer)
-    access.require_operator(caller, "read its metrics")
     if not hasattr(state, "scraper"):
-        state.scraper = _Scraper(parts.plane)
+        state.scraper = _Scraper(call.plane)
     text = await asyncio.to_thread(generate_latest, await state.scraper.scrape())
     return Response(text, media_type=CONTENT_TYPE_PLAIN_0_0_4)
 

@@ -14,14 +14,14 @@ from scanledger.ledger.sight import tenant_for
 from scanledger.processors.glance import context_for, glance
 from scanledger.processors.sandbox import StepFailed
 from scanledger.processors.steps import File
-from scanledger.producers.spool import refused
+from scanledger.producers.admission import tenant_here
+from scanledger.producers.spool import refused, spool_outages
 from scanledger.schemas.control import Definable
-from scanledger.schemas.denial import Denied, not_found
+from scanledger.schemas.denial import Denied
 from scanledger.schemas.profile import Profile
 from scanledger.schemas.reasons import Reason, Refusal
 from scanledger.schemas.scopes import Scope
 from scanledger.schemas.validator import VALIDATOR
-from scanledger.services import Outage
 
 router = APIRouter(tags=["preview"])
 
@@ -53,7 +53,7 @@ async def preview(
     if len(_under_way) >= call.settings.work.cores:
         raise Denied(429, "busy", "Too many previews are under way.", retry_after=1)
     spool = call.plane.site.spool
-    with _turn(request), _refusals(), tempfile.TemporaryFile(dir=spool) as source:
+    with _turn(request), spool_outages(), _refusals(), tempfile.TemporaryFile(dir=spool) as source:
         async with asyncio.timeout(SECONDS):
             await _receive(request, source, min(MEGABYTES, call.settings.limits.megabytes))
             png, pages = await glance(call.workshop.sandbox, context, spool, source, wanted.page)
@@ -63,12 +63,8 @@ async def preview(
 
 
 async def _profile(call: Call, wanted: Wanted) -> Profile:
+    await tenant_here(call.plane, tenant_for(call.caller, wanted.tenant))
     control, allowed = await call.plane.reads.control(), call.caller.profiles
-    tenant = control.tenants.get(tenant_for(call.caller, wanted.tenant))
-    if tenant is None:
-        raise not_found("tenant")
-    if tenant.regions and call.plane.site.region not in tenant.regions:
-        raise Denied(422, "region-not-permitted", "The tenant does not permit this region.", field="region")
     name = wanted.profile or next(iter(allowed), call.settings.default_profile)
     version = len(control.versions(Definable.PROFILE, name))
     if not version or (allowed and name not in allowed):
@@ -100,8 +96,6 @@ def _refusals() -> Iterator[None]:
         raise Denied(
             422, Reason.TIMED_OUT, f"A preview has {SECONDS} seconds. Submit the file instead."
         ) from None
-    except OSError as error:
-        raise Outage(f"The spool cannot be written: {error.strerror}.") from None
 
 
 async def _receive(request: Request, file: File, megabytes: int) -> None:

@@ -29,7 +29,7 @@ class Why(Strict):
 
 class Release(Why):
     output_sha256: Sha256
-    waive: list[Code]
+    waive: Annotated[list[Code], Field(max_length=100)]
 
 
 class Bulk(Why, ForTenant):

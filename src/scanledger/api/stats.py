@@ -8,10 +8,11 @@ from fastapi import APIRouter, Query, Response
 from pydantic import AwareDatetime, Field
 
 from scanledger.api.common import Call, ForTenant, answer, answers, needs
+from scanledger.ledger.access import find_tenant
 from scanledger.ledger.journal import now
 from scanledger.ledger.sight import tenant_for
 from scanledger.projections.stats import stats_of
-from scanledger.schemas.denial import Denied, not_found
+from scanledger.schemas.denial import Denied, invalid
 from scanledger.schemas.operations import Stats
 from scanledger.schemas.scopes import Scope
 
@@ -40,12 +41,12 @@ async def stats(
     if call.caller.profiles:
         raise Denied(403, "forbidden", "These figures cover profiles that this token does not.")
     tenant = tenant_for(call.caller, period.tenant) if period.tenant else call.caller.tenant
-    if tenant and tenant not in (await call.plane.reads.control()).tenants:
-        raise not_found("tenant")
+    if tenant:
+        await find_tenant(call.plane, tenant)
     until = now()
     length = period.since if isinstance(period.since, timedelta) else until - period.since
     if not _SHORTEST <= length <= _LONGEST:
-        raise Denied(422, "invalid-request", "since: give between a second and 31 days ago.", field="since")
+        raise invalid("since", "give between a second and 31 days ago.")
     async with _one_at_a_time:
         found = await stats_of(
             call.plane.reads, until - length, until, tenant, bulk=period.bulk, buckets=period.buckets

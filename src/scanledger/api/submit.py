@@ -3,7 +3,6 @@
 import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, closing
-from datetime import date, datetime, time
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Path, Query, Request, Response
@@ -17,6 +16,7 @@ from scanledger.api.common import (
     Name,
     Sha256,
     Strict,
+    Time,
     answer,
     answers,
     needs,
@@ -59,7 +59,7 @@ class Handling(Strict):
 
 class Terms(Handling, ForTenant):
     region: Name | None = None
-    original_date: date | datetime | None = None
+    original_date: Time | None = None
 
 
 class Intended(Terms):
@@ -124,21 +124,14 @@ async def reprocess(
     """
     document, old = await find_job(call.plane, call.caller, job)
     require_scope(call.caller, Scope.RETRIEVE_SOURCE)  # the copy may be kept, and read, on other terms
-    revision = again.revision or min(
-        LAST_REVISION, 1 + max(other.revision for other in document.jobs.values())
-    )
-    chosen = (
-        again.profile or old.admission.profile,
-        again.policy or old.retention.name,
-        old.admission.original_date,
-    )
     offer = Offer(
         old.tenant,
         old.document,
-        revision,
-        None,
-        *chosen,
-        again.bulk,
+        again.revision or min(LAST_REVISION, 1 + max(other.revision for other in document.jobs.values())),
+        profile=again.profile or old.admission.profile,
+        policy=again.policy or old.retention.name,
+        original_date=old.admission.original_date,
+        bulk=again.bulk,
         reprocessed_from=old.id,
         profiles=call.caller.profiles,
     )
@@ -174,7 +167,8 @@ async def _copy_source(call: Call, job: Job, spool: Spool) -> dict[str, Any]:
 
 
 def _offer(call: Call, document: str, revision: int, terms: Terms) -> Offer:
-    chosen = (terms.region, terms.profile, terms.policy, _moment(terms.original_date), terms.bulk)
+    made = checked_date(terms.original_date) if terms.original_date else None
+    chosen = (terms.region, terms.profile, terms.policy, made, terms.bulk)
     return Offer(
         tenant_for(call.caller, terms.tenant), document, revision, *chosen, profiles=call.caller.profiles
     )
@@ -183,9 +177,3 @@ def _offer(call: Call, document: str, revision: int, terms: Terms) -> Offer:
 def _accepted(admitted: Admitted) -> Response:
     new, document, job = admitted
     return answer(status_of(document, job), 202 if new else 200, {"Location": f"/v1/jobs/{job.id}"})
-
-
-def _moment(given: date | None) -> datetime | None:
-    if given is None:
-        return None
-    return checked_date(given if isinstance(given, datetime) else datetime.combine(given, time()))

@@ -13,7 +13,7 @@ from python_multipart.exceptions import FormParserError
 from python_multipart.multipart import parse_options_header
 
 from scanledger.producers.spool import Spool, check_size
-from scanledger.schemas.denial import Denied
+from scanledger.schemas.denial import Denied, invalid
 from scanledger.schemas.limits import Limits
 from scanledger.schemas.metadata import MOST_BYTES, parse_metadata
 
@@ -121,12 +121,7 @@ def _claimed_digests(request: Request) -> dict[str, Any]:
     header = ",".join(request.headers.getlist("content-digest"))
     members = re.findall(r"(sha-256|sha-512)=:([A-Za-z0-9+/=]+):", header)
     if header and not members:
-        raise Denied(
-            422,
-            "invalid-request",
-            "Write Content-Digest as sha-256=:BASE64: (RFC 9530).",
-            field="Content-Digest",
-        )
+        raise invalid("Content-Digest", "Write it as sha-256=:BASE64: (RFC 9530).")
     return {value: _ALGORITHMS[algorithm]() for algorithm, value in members[:2]}
 
 

@@ -11,7 +11,6 @@ import msgspec
 
 from scanledger.schemas import codec
 from scanledger.schemas.base import Value
-from scanledger.schemas.messages import Submission
 from scanledger.services import Outage, SchemaRegistry
 
 R = TypeVar("R", bound=Value)
@@ -43,7 +42,7 @@ class Framing:
     def encode(self, topic: str, record: Value) -> bytes:
         if self._registry:
             return self._registry.write(topic, type(record), _fields(record))
-        return _for_the_oldest_plane(record) if isinstance(record, Submission) else codec.encode(record)
+        return codec.encode(record)
 
     def decode(self, topic: str, data: bytes, record: type[R]) -> R:
         """Raises `Undecodable` for bad bytes, and `Outage` when the registry cannot be asked."""
@@ -79,12 +78,3 @@ def _known(record: type[Value]) -> dict[bytes, Schema]:
 def _fields(record: Value) -> dict[str, Any]:
     fields: dict[str, Any] = msgspec.to_builtins(record, builtin_types=(datetime,))
     return fields
-
-
-def _for_the_oldest_plane(submission: Submission) -> bytes:
-    """In the first version that holds all it says, so that a publisher may be upgraded before its plane."""
-    known = _known(type(submission))
-    said = {f.name for f in msgspec.structs.fields(submission) if getattr(submission, f.name) != f.default}
-    header = next(h for h, schema in known.items() if said <= {f["name"] for f in schema["fields"]})
-    fastavro.schemaless_writer(body := io.BytesIO(), known[header], _fields(submission))
-    return header + body.getvalue()

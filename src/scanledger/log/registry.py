@@ -17,7 +17,7 @@ from scanledger.schemas.base import Value
 from scanledger.services import Outage, SchemaRegistry, SetupError
 
 _BY_TOPIC = {"subject.name.strategy.type": "TOPIC"}
-_NO_SUCH_SCHEMA = 404
+_NO_SUCH_SCHEMA = (400, 404, 422)  # an id that is unknown, or that cannot be one
 _ABOUT_THE_SUBJECT = (403, 409, 422)
 
 
@@ -65,7 +65,7 @@ class Registry:
             try:
                 return self._deserializer(data, SerializationContext(topic, MessageField.VALUE))
             except SchemaRegistryError as error:
-                if error.http_status_code == _NO_SUCH_SCHEMA:
+                if error.http_status_code in _NO_SUCH_SCHEMA:
                     raise codec.Undecodable("its schema is not in the Schema Registry") from None
                 raise
 

@@ -45,6 +45,7 @@ function advance() {
 
 /** The id that `ingest` gives, so a file is one job by either way in. Its name may be personal, and is not sent. */
 async function idOf(file) {
+  if (!isSecureContext) throw new Error("Give a document id: without HTTPS, the browser cannot make one.");
   const digest = new Uint8Array(await crypto.subtle.digest("SHA-256", await file.arrayBuffer()));
   return `sha256-${Array.from(digest, (byte) => byte.toString(16).padStart(2, "0"))
     .join("")
