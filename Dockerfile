@@ -23,5 +23,6 @@ ENV SCANLEDGER_HOME=/var/lib/scanledger
 ENV SCANLEDGER_CACHE=/var/cache/scanledger
 USER 10001:10001
 EXPOSE 8470
+HEALTHCHECK --interval=15s --timeout=10s --start-period=2m CMD ["scanledger", "probe"]
 ENTRYPOINT ["scanledger"]
 CMD ["api"]

@@ -28,7 +28,6 @@ x-part: &part
   pull_policy: never  # `setup` builds it
   read_only: true
   tmpfs: [/tmp]
-  networks: [default, services]
   environment: *secrets
   volumes:
     - home:/var/lib/scanledger
@@ -49,6 +48,8 @@ services:
     build: .
     command: [setup]
     restart: "no"
+    networks: [default, services]  # it downloads Tesseract, if a profile's language needs that
+    healthcheck: { disable: true }
     depends_on:
       kafka: { condition: service_healthy }
       postgres: { condition: service_healthy }
@@ -57,6 +58,7 @@ services:
   api:
     <<: *part
     command: [api]
+    networks: [default, services]
     ports: ["127.0.0.1:8470:8470"]  # plain HTTP, until deploy/scanledger.toml names a certificate
     healthcheck:
       <<: *health
@@ -124,9 +126,10 @@ services:
     <<: *service
     image: chrislusf/seaweedfs:4.18
     user: seaweed
-    entrypoint: [weed, -logtostderr, server]
+    working_dir: /data
+    entrypoint: [sh, /etc/scanledger/s3.sh]
     command:
-      - -dir=/data
+      - -dir=.
       # The master, volume server and filer ask for no key, so only the gateway leaves loopback.
       - -ip=127.0.0.1
       - -ip.bind=127.0.0.1
@@ -136,6 +139,10 @@ services:
       - -s3.port.iceberg=0
       - -s3.iam=false
       - -master.telemetry=false
+      # A lone master has nobody to hold an election with.
+      - -master.raftHashicorp=true
+      - -master.electionTimeout=100ms
+      - -master.heartbeatInterval=50ms
       # A deleted key stays on the disk until its volume is compacted, so any waste is reason enough.
       - -master.garbageThreshold=0.000000001
       - -master.volumeSizeLimitMB=256
@@ -144,13 +151,15 @@ services:
       AWS_ACCESS_KEY_ID: *s3-access-key
       AWS_SECRET_ACCESS_KEY: *s3-secret-key
       WEED_MASTER_VOLUME_GROWTH_COPY_1: "1"
-    volumes: ["s3:/data"]
+    volumes:
+      - s3:/data
+      - ./deploy/s3.sh:/etc/scanledger/s3.sh:ro
     healthcheck:
       <<: *health
       test: [CMD, wget, -q, -O, /dev/null, "http://127.0.0.1:8333/healthz"]
 
 networks:
-  services: { internal: true }
+  services: { internal: true }  # so the workers have no way out
 
 volumes:
   home:  # the master key, the audit signing key and the tokens

@@ -9,6 +9,8 @@ import psycopg
 from confluent_kafka import Consumer, KafkaError, Producer, TopicPartition
 from confluent_kafka.admin import AdminClient, NewTopic
 from minio import Minio
+from minio.commonconfig import ENABLED
+from minio.versioningconfig import VersioningConfig
 
 from scanledger import stack
 
@@ -78,6 +80,15 @@ def read_all(kafka, topic):
 
 def store(s3):
     return Minio(s3.endpoint, s3.access_key, s3.secret_key, secure=s3.tls, region=s3.region)
+
+
+def assert_keeps_versions(s3):
+    client = store(s3)
+    client.make_bucket("versioned")
+    client.set_bucket_versioning("versioned", VersioningConfig(ENABLED))
+    written = {client.put_object("versioned", "name", BytesIO(b"x"), 1).version_id for _ in range(2)}
+    assert len(written) == 2
+    assert {each.version_id for each in client.list_objects("versioned", include_version=True)} == written
 
 
 def query(postgres, statement):

@@ -18,6 +18,8 @@ def part(home: Home, access: Access, minio: Path) -> WebPart:
         "MINIO_BROWSER": "off",
         "MINIO_UPDATE": "off",
         "MINIO_CALLHOME_ENABLE": "off",
+        # Or it syncs an object's bytes, but not the rename that gives them their name.
+        "MINIO_FS_OSYNC": "on",
     }
     # Unlike /ready, this path waits until the store takes writes.
     return WebPart(home, "s3", argv, env, Listener(HOST, access.ports.s3), "/minio/health/cluster")
