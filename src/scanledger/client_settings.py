@@ -1,13 +1,14 @@
 """What a client needs to reach a plane, as `scanledger principal issue --json` prints it."""
 
 from scanledger.schemas.base import Value
-from scanledger.services import S3, Kafka, SchemaRegistry
+from scanledger.services import S3, Kafka, SchemaRegistry, SetupError
 
 
 class ClientSettings(Value, frozen=True):
     url: str
     token: str
-    tenant: str
+    tenant: str | None
+    """None: the token is for the whole plane."""
     region: str
     kafka: Kafka | None = None
     group_prefix: str | None = None
@@ -17,6 +18,13 @@ class ClientSettings(Value, frozen=True):
     schema_registry: SchemaRegistry | None = None
     ca_file: str | None = None
     """The authority behind `url`, where the system's own do not know it."""
+
+    @property
+    def own_tenant(self) -> str:
+        """For topics and inboxes, each of which is one tenant's."""
+        if not self.tenant:
+            raise SetupError("These settings are for the whole plane. Issue a principal for one tenant.")
+        return self.tenant
 
 
 class Issued(ClientSettings, frozen=True, kw_only=True):

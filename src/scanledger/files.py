@@ -1,11 +1,14 @@
-"""Private folders, whole-or-absent files and their digests, and locks that die with their holder."""
+"""Private folders, whole-or-absent files, their text and digests, and locks that die with their holder."""
 
 import fcntl
 import hashlib
+import io
+import json
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TextIO
 
 
 def private(path: str, flags: int) -> int:
@@ -34,6 +37,18 @@ def publish(draft: Path, path: Path) -> None:
         os.fsync(folder)
     finally:
         os.close(folder)
+
+
+def open_text(path: Path, errors: str = "strict", newline: str | None = None) -> TextIO:
+    """UTF-8, or UTF-16 as Windows saves it. It may be a pipe."""
+    raw = path.open("rb")
+    return io.TextIOWrapper(raw, json.detect_encoding(raw.peek(4)[:4]), errors, newline)
+
+
+def read_text(path: Path) -> str:
+    """For files of plain words, whose readers refuse the mark that a bad byte leaves."""
+    with open_text(path, "replace") as file:
+        return file.read()
 
 
 @contextmanager

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from scanledger import files, stack
 from scanledger.services import SetupError
-from scanledger.settings import FILE, TLS_FILES, Settings, home_folder, load_settings
+from scanledger.settings import FILE, TLS_FILES, Settings, home_folder, load_settings, located
 
 if TYPE_CHECKING:
     from scanledger.ledger.plane import Site
@@ -16,7 +16,7 @@ _EXTERNAL_PORT = 8470
 _OWN_ADDRESS = {"0.0.0.0": "127.0.0.1", "::": "::1"}
 _TEMPLATE = """\
 # Scanledger's settings. Every one has a default: see docs/settings.md.
-# Changes take effect at the next `scanledger up`.
+# Changes take effect after `scanledger down` and `scanledger up`.
 region = "{region}"
 """
 
@@ -37,13 +37,24 @@ class Home:
         home = cls.load()
         files.make_folder(home.path)
         if not (home.path / FILE).exists():
-            named = region if region and not stack.services(home.path) else home.settings.region
-            files.write(home.path / FILE, _TEMPLATE.format(region=named).encode())
+            home._write_settings(region if region and not stack.services(home.path) else home.settings.region)
         return cls.load()
+
+    def _write_settings(self, region: str) -> None:
+        with files.locked(self.path / "settings.lock"):  # two first commands may come at once
+            if not (self.path / FILE).exists():
+                files.write(self.path / FILE, _TEMPLATE.format(region=region).encode())
 
     @property
     def token_file(self) -> Path:
         return self.path / "operator.token"
+
+    @property
+    def master_key(self) -> Path:
+        return self.file(self.settings.custody.master_key)
+
+    def file(self, name: str) -> Path:
+        return located(name, self.path)
 
     @property
     def api_port(self) -> int:
@@ -78,14 +89,13 @@ class Home:
         services = self._local() if settings.local else settings
         assert services.kafka and services.postgres and services.s3
         files.make_folder(spool := self.path / "spool")
-        master_key = self.path / Path(settings.custody.master_key).expanduser()
         return Site(
             settings.region,
             settings.partitions,
             services.kafka,
             services.postgres.secured(ssl.get_default_verify_paths().cafile or "system"),
             services.s3,
-            master_key,
+            self.master_key,
             spool,
             settings.schema_registry,
         )

@@ -2,12 +2,16 @@
 
 import ipaddress
 import re
-from typing import Literal
+from typing import Annotated, Literal
 from urllib.parse import parse_qs, quote, unquote, urlsplit
+
+from msgspec import Meta
 
 from scanledger.schemas.base import Setting
 
-_ADDRESS = re.compile(r"(\[[0-9A-Fa-f:.]+\]|[\w.-]+)(:\d{1,5})?")
+_ADDRESS = re.compile(r"(\[[0-9A-Fa-f:.]+\]|[\w.-]+)(?::(\d{1,5}))?", re.ASCII)
+_WORD = re.compile(r"[A-Za-z0-9]([\w-]{0,61}[A-Za-z0-9])?", re.ASCII)
+_BUCKET_START = re.compile(r"[a-z0-9]+([.-][a-z0-9]+)*")
 _SECRET = {"password", "access_key", "secret_key"}
 
 
@@ -19,6 +23,11 @@ def is_loopback(address: str) -> bool:
         return ipaddress.ip_address(host).is_loopback
     except ValueError:
         return host.lower() == "localhost"
+
+
+def _is_address(address: str) -> bool:
+    match = _ADDRESS.fullmatch(address)
+    return match is not None and 0 < int(match[2] or 1) < 2**16
 
 
 def check_url(key: str, url: str, tls: bool) -> None:
@@ -52,7 +61,7 @@ class Kafka(Service, frozen=True):
     mechanism: Literal["SCRAM-SHA-256", "SCRAM-SHA-512", "PLAIN"] = "SCRAM-SHA-256"
     tls: bool = True
     ca_file: str | None = None
-    replication: int = 3
+    replication: Annotated[int, Meta(gt=0, lt=2**15)] = 3
     cert_file: str | None = None
     key_file: str | None = None
 
@@ -60,7 +69,7 @@ class Kafka(Service, frozen=True):
         super().__post_init__()
         check_pair(self, "username", "password")
         check_pair(self, "cert_file", "key_file")
-        if not all(_ADDRESS.fullmatch(server.strip()) for server in self.servers.split(",")):
+        if not all(_is_address(server.strip()) for server in self.servers.split(",")):
             raise ValueError('write servers as "host:port,host:port", with no scheme')
 
 
@@ -114,8 +123,12 @@ class S3(Service, frozen=True):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if not _ADDRESS.fullmatch(self.endpoint):
+        if not _is_address(self.endpoint):
             raise ValueError('write endpoint as "host" or "host:port", with no scheme or path')
+        if not _WORD.fullmatch(self.region):
+            raise ValueError('write region as the store names it, such as "eu-central-1"')
+        if not _BUCKET_START.fullmatch(self.bucket_prefix):
+            raise ValueError("write bucket_prefix in a-z and 0-9, with single - or . between")
 
 
 class SchemaRegistry(Service, frozen=True):

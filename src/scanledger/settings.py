@@ -2,6 +2,7 @@
 
 import os
 import tomllib
+from contextlib import suppress
 from enum import Enum
 from pathlib import Path
 from types import UnionType
@@ -33,10 +34,11 @@ FILE = "scanledger.toml"
 DRILL = "drill"
 """The drill's own profile and policy, since the default ones may ask for fields or a minimum retention."""
 _A_DAY = Schedule(maximum_days=1)
-Seconds = Annotated[float, Meta(gt=0)]
+Seconds = Annotated[float, Meta(gt=0, le=10**9)]
 _CORES = len(os.sched_getaffinity(0))
 CONNECTIONS = ("kafka", "postgres", "s3", "schema_registry", "oidc", "api")
 TLS_FILES = ("ca_file", "cert_file", "key_file")
+_LONGEST_BUCKET = 63
 _PREFIX = "SCANLEDGER__"
 _WORDS = {
     " | null": "",
@@ -136,6 +138,10 @@ class Settings(Setting, frozen=True):
         self.policies.setdefault(DRILL, Policy(source=_A_DAY, promoted=_A_DAY, failed=_A_DAY))
         if len({self.kafka is None, self.postgres is None, self.s3 is None}) > 1:
             raise ValueError("name all of [kafka], [postgres] and [s3], or none to use the local stack")
+        if self.s3 and len(f"{self.s3.bucket_prefix}-{self.region}-documents") > _LONGEST_BUCKET:
+            raise ValueError(
+                f"a bucket's name has at most {_LONGEST_BUCKET} letters; shorten s3.bucket_prefix"
+            )
         if self.default_profile not in self.profiles:
             raise ValueError(f"default_profile has no table; add [profiles.{self.default_profile}]")
         if self.default_policy not in self.policies:
@@ -150,13 +156,23 @@ def home_folder() -> Path:
     return Path(os.environ.get("SCANLEDGER_HOME") or platformdirs.user_data_dir("scanledger")).resolve()
 
 
+def located(name: str, home: Path) -> Path:
+    """Where a file lies that the settings name."""
+    if "\0" not in name:
+        with suppress(RuntimeError):  # ~nobody-known
+            return home / Path(name).expanduser()
+    raise SetupError(f"{home / FILE} names the file {name!r}, but there can be no such path here.")
+
+
 def load_settings(home: Path) -> Settings:
     path = home / FILE
     try:
         values = tomllib.loads(path.read_text(encoding="utf-8-sig")) if path.exists() else {}
     except UnicodeDecodeError:
         raise SetupError(f"{path} is not UTF-8. Save it again in that encoding.") from None
-    except tomllib.TOMLDecodeError as error:
+    except RecursionError:
+        raise SetupError(f"{path} has lists or tables nested too deep.") from None
+    except ValueError as error:
         raise SetupError(f"{path} is not valid TOML: {error}.") from None
     _add_environment(values)
     _complete(values, home)
@@ -174,6 +190,8 @@ def _overrides() -> dict[str, str]:
 def _add_environment(values: dict[str, Any]) -> None:
     """`SCANLEDGER__KAFKA__PASSWORD` sets `password` in `[kafka]`, to keep secrets out of the file."""
     for variable, value in _overrides().items():
+        if not _is_text(variable + value):
+            raise SetupError(f"{variable!a} is not UTF-8 text.")
         *tables, key = variable.lower().split("__")[1:]
         table = values
         for name in tables:
@@ -181,6 +199,10 @@ def _add_environment(values: dict[str, Any]) -> None:
             if not isinstance(table, dict):
                 raise SetupError(f"{variable} names no setting, since {name} is not a table.")
         table[key] = value
+
+
+def _is_text(value: str) -> bool:
+    return value.encode(errors="replace").decode() == value
 
 
 def _complete(values: dict[str, Any], home: Path) -> None:
@@ -192,7 +214,7 @@ def _complete(values: dict[str, Any], home: Path) -> None:
     for table in tables:
         for key in TLS_FILES:
             if isinstance(table, dict) and isinstance(table.get(key), str):
-                table[key] = str(home / Path(table[key]).expanduser())
+                table[key] = str(located(table[key], home))
     for name, key in (("kafka", "servers"), ("s3", "endpoint")):
         table = values.get(name)
         if isinstance(table, dict) and table.keys().isdisjoint(TLS_FILES):

@@ -162,6 +162,24 @@ def test_a_manifest_has_a_dry_run_resumes_without_uploading_and_reports_by_line(
     assert f"{source.keep_until:%F}" == "2022-03-04"
 
 
+def test_credentials_that_are_sent_to_a_file_make_it_private(plane, tenant, tmp_path):
+    command = [
+        "principal",
+        "issue",
+        tenant,
+        "--tenant",
+        tenant,
+        "--scopes",
+        "observe",
+        "--token-only",
+        "--json",
+    ]
+    (saved := write(tmp_path / "client.json", b"")).chmod(0o644)
+    with saved.open("wb") as file:
+        subprocess.run([*COMMAND, *command], env=plane.environment, stdout=file, check=True)
+    assert json.loads(saved.read_text())["token"] and saved.stat().st_mode & 0o777 == 0o600
+
+
 def test_a_dry_run_starts_and_creates_nothing(tmp_path):
     files = [write(tmp_path / "a.pdf", typed()), write(tmp_path / "b.pdf", b"")]
     environment = os.environ | {"SCANLEDGER_HOME": str(tmp_path / "home")}

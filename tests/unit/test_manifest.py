@@ -131,6 +131,12 @@ def test_any_other_date_is_refused(text):
         parse_date(text, None)
 
 
+@pytest.mark.parametrize(("text", "order"), [("03/24/2015", "dmy"), ("24.3.2015", "mdy")])
+def test_a_date_that_belies_the_given_order_is_refused(text, order):
+    with pytest.raises(ValueError, match="not in the order"):
+        parse_date(text, order)
+
+
 def test_memory_does_not_grow_with_the_manifest(tmp_path):
     (tmp_path / "m").write_text("file,id\n" + "".join(f"{n}.pdf,claim-{n}\n" for n in range(5000)))
     held = [

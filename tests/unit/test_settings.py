@@ -1,6 +1,7 @@
 import re
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import get_args
 
@@ -64,6 +65,17 @@ def services(host=FAR, options=""):
         ("[postgres]\nurl = 'host=a password=hush'", 'postgres: write url as "postgresql://'),
         ("[api]\ncert_file = 'a.pem'", "api: set both cert_file and key_file"),
         ("default_policy = 'x'", "add [policies.x]"),
+        ("[work]\nlease_seconds = inf", "work.lease_seconds: expected a number <="),
+        ("[api]\nca_file = '~nobody-known/ca.pem'", "no such path"),
+        ("[kafka]\nservers = 'localhost:99999'", 'write servers as "host:port'),
+        (
+            "[kafka]\nservers = 'localhost:1'\nreplication = 0",
+            "kafka.replication: expected a whole number >= 1",
+        ),
+        (services().replace("[s3]", "[s3]\nbucket_prefix = 'Acme_Scans'"), "write bucket_prefix in a-z"),
+        (services().replace("[s3]", f"[s3]\nbucket_prefix = '{'a' * 48}'"), "shorten s3.bucket_prefix"),
+        (services().replace("[s3]", "[s3]\nregion = 'EU (Frankfurt)'"), "write region as"),
+        pytest.param("a = " + "[" * 5000, "nested too deep", id="deep"),
         ("region = eu", "line 1"),
         ("region = 'eu'".encode("utf-16"), "not UTF-8"),
     ],
@@ -148,6 +160,12 @@ def test_an_authority_lies_in_the_home_and_turns_tls_on(load, tmp_path):
 
 def test_printing_the_settings_shows_no_secret(load):
     assert "hush" not in repr(load(services().replace("[s3]", "username = 'a'\npassword = 'hush'\n[s3]")))
+
+
+def test_many_first_commands_at_once_make_one_home(tmp_path, monkeypatch):
+    monkeypatch.setenv("SCANLEDGER_HOME", str(tmp_path / "home"))
+    with ThreadPoolExecutor(8) as pool:
+        assert len({home.settings.region for home in pool.map(Home.create, "abcdefgh")}) == 1
 
 
 def test_the_reference_has_every_setting():

@@ -10,14 +10,17 @@ COULD_NOT_RUN = 2
 
 
 def main() -> None:
-    arguments = build_parser().parse_args()
+    arguments = build_parser().parse_args(sys.argv[1:] or ["--help"])
     if (url := getattr(arguments, "url", None)) is not None:
         os.environ["SCANLEDGER_URL"] = url or "?"  # an empty shell variable must not fall back to this home
+    import logging
+
     from scanledger.cli.output import complain
     from scanledger.schemas.denial import Denied
     from scanledger.services import Outage, SetupError
     from scanledger.stack import StackError
 
+    logging.getLogger().addHandler(logging.NullHandler())  # failures are reported once, in words
     try:
         status = resolve_name(f"{__name__}.{arguments.run}")(arguments)
         sys.stdout.flush()

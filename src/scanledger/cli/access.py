@@ -6,7 +6,7 @@ from argparse import Namespace
 import msgspec
 
 from scanledger.cli.connect import checked, connect
-from scanledger.cli.output import print_facts, print_json, print_table, remark
+from scanledger.cli.output import keep_private, print_facts, print_json, print_table, remark
 from scanledger.client_settings import Issued, Unfinished
 from scanledger.home import Home
 from scanledger.schemas.identity import NAME_PATTERN, PRINCIPAL_PATTERN
@@ -42,6 +42,7 @@ def issue(arguments: Namespace) -> None:
     }
     issued = msgspec.to_builtins(client.call("POST", _path(arguments), Issued, body=body))
     by_hand = issued.pop("by_hand")
+    keep_private()
     print_json(issued) if arguments.json else print_facts(_flat(issued))
     if arguments.profiles and not arguments.token_only:
         remark("This grant has a token only: a tenant's topics and inbox cannot be limited by profile.")

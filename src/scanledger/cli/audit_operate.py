@@ -1,7 +1,6 @@
 """Rotating the signing key, and restoring a plane from an export."""
 
 import asyncio
-import logging
 from argparse import Namespace
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -35,7 +34,6 @@ def rotate(arguments: Namespace) -> None:
 
 
 def restore(arguments: Namespace) -> int:
-    logging.getLogger().addHandler(logging.NullHandler())
     verified = verify(arguments.folder, trusted_key(arguments.key))
     # The records are as they were sealed, and the restored plane judges them afresh.
     if any(breach.kind != "misjudged" for breach in verified.breaches):

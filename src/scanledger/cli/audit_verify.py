@@ -6,7 +6,7 @@ from pathlib import Path
 import msgspec
 
 from scanledger.cli.output import plain, print_facts, print_json
-from scanledger.files import sha256_of
+from scanledger.files import read_text, sha256_of
 from scanledger.home import Home
 from scanledger.ledger.audit import verify as exports
 from scanledger.ledger.audit.checkpoints import Checkpoint
@@ -14,16 +14,12 @@ from scanledger.ledger.audit.notes import PublicKey, Unproven
 from scanledger.ledger.audit.receipts import check_receipt
 from scanledger.ledger.audit.signing import KeyFiles
 from scanledger.schemas.audit import Breach, Provenance, Receipt, Verification
+from scanledger.schemas.base import MALFORMED_JSON
 from scanledger.services import SetupError
 
 
-def _text(path: Path) -> str:
-    return path.read_text(encoding="utf-8-sig", errors="replace")
-
-
 def own_key_file() -> Path:
-    home = Home.load()
-    return KeyFiles(home.path / Path(home.settings.custody.master_key).expanduser()).public
+    return KeyFiles(Home.load().master_key).public
 
 
 def trusted_key(given: str | None) -> PublicKey:
@@ -31,8 +27,10 @@ def trusted_key(given: str | None) -> PublicKey:
     path = Path(given) if given else own_key_file()
     if not given and not path.exists():
         raise SetupError(f"There is no public key in {path}. Name the one that you trust with --key.")
+    if given and "+" not in given and not path.exists():
+        raise SetupError(f"There is no file {plain(path)}. Ask the operator for audit.pub.")
     try:
-        return PublicKey.parse(_text(path) if path.exists() else given or "")
+        return PublicKey.parse(read_text(path) if path.exists() else given or "")
     except Unproven:
         raise SetupError(
             f"{plain(path)} is no public key of the form NAME+ID+KEY, nor a file of one."
@@ -40,7 +38,7 @@ def trusted_key(given: str | None) -> PublicKey:
 
 
 def kept_checkpoint(path: Path) -> str:
-    note = _text(path).strip() + "\n"
+    note = read_text(path).strip() + "\n"
     try:
         Checkpoint.parse(note)
     except Unproven:
@@ -91,21 +89,25 @@ def show(result: Verification, arguments: Namespace) -> int:
     return int(not result.ok)
 
 
+def read_receipt(path: Path) -> Receipt:
+    try:
+        return msgspec.json.decode(read_text(path), type=Receipt)
+    except MALFORMED_JSON:
+        raise SetupError(f"{plain(path)} is neither a receipt nor the folder of an export.") from None
+
+
 def _verify_receipt(arguments: Namespace, key: PublicKey) -> int:
     try:
-        proven = check_receipt(msgspec.json.decode(_text(arguments.path), type=Receipt), key)
+        proven = check_receipt(read_receipt(arguments.path), key)
         for file, digest in ((arguments.source, proven.source_sha256), (arguments.pdf, proven.output_sha256)):
             if file and sha256_of(file) != digest:
                 raise Unproven(f"{file} is not the file that the receipt is for.")
-    except msgspec.DecodeError:
-        raise SetupError(
-            f"{plain(arguments.path)} is neither a receipt nor the folder of an export."
-        ) from None
     except Unproven as error:
         return show(Verification(False, (Breach("unproven", str(error)),)), arguments)
-    print_json({"ok": True, **msgspec.structs.asdict(proven)}) if arguments.json else _print_provenance(
-        proven
-    )
+    if arguments.json:
+        print_json({"ok": True, **msgspec.structs.asdict(proven)})
+    else:
+        _print_provenance(proven)
     return 0
 
 

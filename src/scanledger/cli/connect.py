@@ -6,7 +6,7 @@ import time
 from pathlib import Path
 from typing import Any
 
-from scanledger import stack
+from scanledger import files, stack
 from scanledger.cli.output import plain, remark
 from scanledger.home import Home
 from scanledger.producers.client import Client
@@ -21,6 +21,7 @@ _FORMS = {
     DOCUMENT_PATTERN: "1 to 128 letters, digits and . _ : -, starting with a letter or digit",
 }
 _QUIET_SECONDS = 30
+_SHOWN = 140
 
 
 class _Waiting:
@@ -55,14 +56,15 @@ def connect(
     on_busy: OnBusy | None = None,
 ) -> Client:
     """As the principal of SCANLEDGER_TOKEN, or else as this home's operator."""
-    token = os.environ.get("SCANLEDGER_TOKEN", "").strip()
+    given = os.environ.get("SCANLEDGER_TOKEN", "").strip()
+    token = given and _token(given, "SCANLEDGER_TOKEN")
     options: dict[str, Any] = {"patience": patience, "on_busy": on_busy or _Waiting()}
     if url := remote_url():
         if not token:  # this home's own token is never sent to another system
             raise SetupError("A remote system needs a token. Set SCANLEDGER_TOKEN.")
         return connect_to(url, token, tenant=tenant, **options)
     if peer := home.settings.regions.get(region or ""):
-        token = (home.path / Path(peer.token_file).expanduser()).read_text().strip()
+        token = read_token(home.file(peer.token_file))
         return Client(
             peer.url, token, tenant=tenant, ca_file=peer.ca_file, allow_http=not peer.tls, **options
         )
@@ -70,7 +72,6 @@ def connect(
     if not token:
         token, tenant = _operator_token(home), tenant or home.settings.default_tenant
     api = home.settings.api
-
     return Client(home.api_url, token, tenant=tenant, ca_file=api.ca_file, allow_http=not api.tls, **options)
 
 
@@ -82,12 +83,22 @@ def connect_to(url: str, token: str = "", **options: Any) -> Client:
 def _operator_token(home: Home) -> str:
     if not home.token_file.exists():
         raise SetupError("There is no token. Set SCANLEDGER_TOKEN, or run `scanledger setup` in this home.")
-    return home.token_file.read_text().strip()
+    return read_token(home.token_file)
+
+
+def read_token(path: Path) -> str:
+    return _token(files.read_text(path).strip(), plain(path))
+
+
+def _token(text: str, place: str) -> str:
+    if not re.fullmatch(r"[\w.~+/-]+=*", text, re.ASCII):  # RFC 6750
+        raise SetupError(f"{place} must hold one token and nothing else, not even quotes.")
+    return text
 
 
 def checked(what: str, value: str, pattern: str) -> str:
     if not re.fullmatch(pattern, value):
-        raise SetupError(f"{value!r} is not a {what}: that is {_FORMS[pattern]}.")
+        raise SetupError(f"{value[:_SHOWN]!r} is not a {what}: that is {_FORMS[pattern]}.")
     return value
 
 

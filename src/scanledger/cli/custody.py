@@ -1,13 +1,15 @@
 """Holds, erasure and policies."""
 
 from argparse import Namespace
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from pathlib import Path
 
 from msgspec.structs import replace
 
+from scanledger import files
 from scanledger.cli.connect import checked, connect, job_id
 from scanledger.cli.jobs import print_copies
-from scanledger.cli.output import complain, print_facts, print_json, print_table, remark
+from scanledger.cli.output import complain, plain, print_facts, print_json, print_table, remark
 from scanledger.home import Home
 from scanledger.producers.client import Client
 from scanledger.schemas.fold.state import State
@@ -16,6 +18,7 @@ from scanledger.schemas.views import Answer, Answers, Certificate, LedgerEntry, 
 from scanledger.services import SetupError
 
 _AT_ONCE = 500
+_AROUND_A_CELL = ' \t\xa0",;'  # what a spreadsheet leaves, and no id has
 
 
 def place(arguments: Namespace) -> int:
@@ -90,13 +93,27 @@ def drop_previews(arguments: Namespace) -> None:
 
 
 def _targets(arguments: Namespace) -> list[str]:
-    listed = (
-        arguments.list.read_text(encoding="utf-8-sig", errors="replace").split() if arguments.list else []
-    )
-    check = (lambda value: checked("document id", value, DOCUMENT_PATTERN)) if arguments.document else job_id
-    if not (targets := list(dict.fromkeys(map(check, [*arguments.targets, *listed])))):
+    check = _document_id if arguments.document else job_id
+    listed = _listed(arguments.list, check) if arguments.list else ()
+    if not (targets := list(dict.fromkeys([*map(check, arguments.targets), *listed]))):
         raise SetupError("Name at least one job, or a file of them with --list.")
     return targets
+
+
+def _document_id(value: str) -> str:
+    return checked("document id", value, DOCUMENT_PATTERN)
+
+
+def _listed(path: Path, check: Callable[[str], str]) -> Iterator[str]:
+    """A line is never split: "claim 1042" must not erase the document 1042."""
+    for number, line in enumerate(files.read_text(path).split("\n"), 1):
+        try:
+            if cell := line.strip(_AROUND_A_CELL):
+                yield check(cell)
+        except SetupError as error:
+            raise SetupError(
+                f"{plain(path)}, line {number}: {error} Give one id a line, and no title."
+            ) from None
 
 
 def _ask(client: Client, path: str, arguments: Namespace) -> Iterator[Answer]:

@@ -21,13 +21,21 @@ def parse_date(text: str, order: str | None) -> date:
     orders = (False,) if re.match(r"\d{4}", text) else _DAY_FIRST[order]
     try:
         readings = [{_read(text, day_first, filler) for filler in _FILLERS} for day_first in orders]
-    except (ValueError, OverflowError):
+    except (ValueError, ArithmeticError):
         raise ValueError("is not a date. Write it as YYYY-MM-DD.") from None
     if any(len(reading) > 1 for reading in readings):
         raise ValueError("lacks its day or month. Write it as YYYY-MM-DD.")
     if readings[0] != readings[-1]:
         raise ValueError("may have its day or its month first. Pass --date-order dmy or mdy.")
-    return readings[0].pop()
+    found = readings[0].pop()
+    # dateutil quietly tries the other order, though the lines around this one are then misread.
+    if order and (lead := re.match(r"(\d\d?)[./-]\d", text)) and int(lead[1]) != _lead(found, order):
+        raise ValueError(f"is not in the order {order}. Check --date-order.")
+    return found
+
+
+def _lead(found: date, order: str) -> int:
+    return found.day if order == "dmy" else found.month
 
 
 def _read(text: str, day_first: bool, filler: datetime) -> datetime:

@@ -1,24 +1,26 @@
 """`scanledger doctor` and `scanledger probe`."""
 
-import asyncio
-import http.client
-import logging
 import os
-import ssl
 import sys
 from argparse import Namespace
+from http.client import HTTPException
+
+from msgspec.structs import replace
 
 from scanledger.cli.output import complain, plain, print_json
 from scanledger.home import Home
 from scanledger.schemas.operations import Diagnosis
+from scanledger.stack import Listener
+from scanledger.stack.probe import status_of
 
 _PROBE_SECONDS = 4
 
 
 def doctor(arguments: Namespace) -> None:
-    from scanledger.runtime.doctor import examine  # a probe runs often, and does without it
+    import asyncio  # a probe runs often, and does without these
 
-    logging.getLogger().addHandler(logging.NullHandler())  # failures are reported once, in words
+    from scanledger.runtime.doctor import examine
+
     found: list[Diagnosis] = []
 
     def report(diagnosis: Diagnosis) -> None:
@@ -37,25 +39,14 @@ def doctor(arguments: Namespace) -> None:
 
 def probe(arguments: Namespace) -> int:
     """Exits 1 for any failure, since Docker reserves 2."""
-    host, port, tls = "127.0.0.1", arguments.port, False
-    if port is None:
+    listener = Listener(port=arguments.port)
+    if listener.port is None:
         home = Home.load()
-        host, port, tls = home.listener.host, home.api_port, bool(home.settings.api.cert_file)
+        listener = replace(home.listener, port=home.api_port)
     try:
-        if (status := _status(host, port, tls=tls)) == 200:
+        if (status := status_of(listener, "/healthz", _PROBE_SECONDS)) == 200:
             return 0
-        complain(f"Port {port} answered with status {status}.")
-    except (OSError, OverflowError, http.client.HTTPException) as error:
-        complain(f"Port {port} did not answer: {error}.")
+        complain(f"Port {listener.port} answered with status {status}.")
+    except (OSError, OverflowError, HTTPException) as error:
+        complain(f"Port {listener.port} did not answer: {error}.")
     return 1
-
-
-def _status(host: str, port: int, *, tls: bool) -> int:
-    connection = http.client.HTTPConnection(host, port, timeout=_PROBE_SECONDS)
-    if tls:
-        # The certificate is for the public name, not this machine's own, and nothing secret is sent.
-        context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-        context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
-        connection = http.client.HTTPSConnection(host, port, timeout=_PROBE_SECONDS, context=context)
-    connection.request("GET", "/healthz")
-    return connection.getresponse().status

@@ -1,4 +1,4 @@
-"""Looking at jobs, retrieving their artifacts, and reviewing them."""
+"""Looking at jobs, and retrieving their artifacts."""
 
 from argparse import Namespace
 from collections.abc import Iterable

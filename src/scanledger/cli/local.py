@@ -52,6 +52,8 @@ def up(arguments: Namespace) -> None:
         sys.stdout.flush()
         remark("Stop it with `scanledger down`." if arguments.detach else "Stop it with Ctrl-C.")
 
+    if stack.running(home.path):
+        remark("It is running already. For new settings or a new release, run `scanledger down` first.")
     start(home, detach=arguments.detach, on_ready=announce)
 
 

@@ -2,7 +2,6 @@
 
 import asyncio
 import getpass
-import logging
 import os
 import time
 from argparse import Namespace
@@ -14,7 +13,8 @@ import uvloop
 from scanledger.cli.connect import require_running
 from scanledger.cli.output import complain, print_json, print_table
 from scanledger.home import Home
-from scanledger.ledger.check import Checker, Fault
+from scanledger.ledger.check import Checker
+from scanledger.ledger.faults import Fault
 from scanledger.ledger.orphans import remove_orphans
 from scanledger.processors.derivatives import repair_derivatives
 from scanledger.projections.rebuild import rebuild
@@ -27,7 +27,6 @@ from scanledger.schemas.control import MasterKeyRotated
 def operator_home() -> Home:
     home = Home.load()
     require_running(home)
-    logging.getLogger().addHandler(logging.NullHandler())  # failures are reported once, in words
     return home
 
 
@@ -36,7 +35,6 @@ def shell_principal() -> str:
 
 
 def setup(_: Namespace) -> None:
-    logging.getLogger().addHandler(logging.NullHandler())
     uvloop.run(set_up(Home.create()))
 
 
@@ -107,7 +105,7 @@ def check(arguments: Namespace) -> int:
         print_json({"objects": objects, "faults": faults})
     else:
         print_table(
-            (f.fault, "repaired" if f.repaired else f.note, f.job, f"s3://{f.bucket}/{f.key}") for f in faults
+            (f.fault, "repaired" if f.repaired else f.note, f.job, f"{f.bucket}/{f.key}") for f in faults
         )
         print(f"Checked {objects:,} objects: {len(faults)} faults, {len(faults) - left} repaired.")
     return int(left > 0)
@@ -116,7 +114,8 @@ def check(arguments: Namespace) -> int:
 async def _checked(home: Home, *, repair: bool) -> tuple[int, list[Fault]]:
     custody = home.settings.custody
     async with checked_plane(home) as plane:
-        checker = Checker(plane, timedelta(seconds=custody.overdue_seconds))
+        inbox_age = timedelta(hours=home.settings.intake.inbox_hours)
+        checker = Checker(plane, timedelta(seconds=custody.overdue_seconds), inbox_age=inbox_age)
         faults = await checker.faults()
         if repair:
             faults = await remove_orphans(

@@ -1,7 +1,10 @@
 """Results go to stdout, as text or JSON; everything else goes to stderr."""
 
+import os
+import stat
 import sys
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from datetime import datetime
 
 import msgspec
@@ -21,6 +24,13 @@ def complain(message: str) -> None:
 
 def remark(message: str) -> None:
     print(message, file=sys.stderr)
+
+
+def keep_private() -> None:
+    """Before a secret is printed: a shell makes the file of `> FILE` readable by all."""
+    with suppress(OSError):
+        if stat.S_ISREG(os.fstat(sys.stdout.fileno()).st_mode):
+            os.fchmod(sys.stdout.fileno(), 0o600)
 
 
 def print_json(value: object) -> None:

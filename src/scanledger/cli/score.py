@@ -1,23 +1,18 @@
 """Scoring and comparing profiles. The work runs here, in the sandbox, and nothing is stored or published."""
 
-import asyncio
 import io
 import tempfile
-import typing
 from argparse import Namespace
-from collections.abc import Callable, Sequence
 from contextlib import closing
-from typing import Any, BinaryIO
 
 import msgspec
 
 from scanledger.cli.connect import connect, job_id
 from scanledger.cli.output import print_json
 from scanledger.corpus import scoring
-from scanledger.corpus.pipeline import Run
 from scanledger.home import Home
 from scanledger.processors.contract import Context
-from scanledger.processors.sandbox import Step, StepFailed
+from scanledger.processors.sandbox import Sandbox, StepFailed
 from scanledger.producers.client import Client
 from scanledger.runtime.tools import sandbox_for, tools_for
 from scanledger.schemas.artifacts import Kind
@@ -31,16 +26,9 @@ def score(arguments: Namespace) -> int:
         for name in (arguments.profile or home.settings.default_profile, arguments.against)
         if name
     ]
-    with asyncio.Runner() as runner, closing(sandbox_for(home, 1)) as sandbox:
-
-        def run(function: Callable[..., Any], files: Sequence[BinaryIO], request: Any) -> Any:
-            step = Step(
-                f"{function.__module__}:{function.__name__}", typing.get_type_hints(function)["return"]
-            )
-            return runner.run(sandbox.run(step, files, request))
-
+    with closing(sandbox_for(home, 1)) as sandbox:
         try:
-            scores = [_score(home, arguments, context, run) for context in contexts]
+            scores = [_score(home, arguments, context, sandbox) for context in contexts]
         except (ValueError, StepFailed) as error:
             raise SetupError(str(error)) from None
     result = scoring.compare(*scores) if arguments.against else scores[0]
@@ -55,17 +43,17 @@ def _context(home: Home, name: str) -> Context:
     return Context(profile, name, home.settings.limits, tools_for(profile))
 
 
-def _score(home: Home, arguments: Namespace, context: Context, run: Run) -> scoring.Score:
+def _score(home: Home, arguments: Namespace, context: Context, sandbox: Sandbox) -> scoring.Score:
     if arguments.jobs:
         client = connect(home)
-        stored = (_score_stored(client, job_id(job), context, run) for job in arguments.jobs)
+        stored = (_score_stored(client, job_id(job), context, sandbox) for job in arguments.jobs)
         return scoring.Score(context.profile_version, tuple(stored))
     if arguments.folder:
-        return scoring.score_folder(arguments.folder, context, run)
-    return scoring.score_examination(context, run, arguments.bundle_pages)
+        return scoring.score_folder(arguments.folder, context, sandbox)
+    return scoring.score_examination(context, sandbox, arguments.bundle_pages)
 
 
-def _score_stored(client: Client, job: str, context: Context, run: Run) -> scoring.DocumentScore:
+def _score_stored(client: Client, job: str, context: Context, sandbox: Sandbox) -> scoring.DocumentScore:
     """With no true text to go by, words are counted against the text that was archived."""
     kept = {copy.kind for copy in client.ledger(job).copies if copy.disposition == "present"}
 
@@ -78,4 +66,6 @@ def _score_stored(client: Client, job: str, context: Context, run: Run) -> scori
     with tempfile.TemporaryFile() as source:
         client.fetch(job, source, Kind.SOURCE, evaluation=True)
         metadata = msgspec.json.decode(read(Kind.METADATA) or b"{}")
-        return scoring.score_document(job[:12], source, read(Kind.TEXT).decode(), context, metadata, run)[0]
+        return scoring.score_document(job[:12], source, read(Kind.TEXT).decode(), context, metadata, sandbox)[
+            0
+        ]

@@ -26,9 +26,9 @@ def stats(arguments: Namespace) -> None:
 
 
 def _since(text: str) -> str:
-    if ago := re.fullmatch(r"(\d+) ?([smhd])", text.strip().lower()):
+    if ago := re.fullmatch(r"(\d{1,9}) ?([smhd])", text.strip().lower()):
         return f"PT{int(ago[1]) * _UNITS[ago[2]]}S"
-    with suppress(ValueError):
+    with suppress(ValueError, OverflowError):
         return datetime.fromisoformat(text.strip()).astimezone().isoformat()
     raise SetupError(
         f"--since {plain(text)}: give a length such as 15m, 6h or 7d, or a time such as 2030-01-31T09:00Z."

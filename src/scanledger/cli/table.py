@@ -1,8 +1,8 @@
 """The rows of a manifest, from CSV or JSON Lines as people save them, one at a time."""
 
 import csv
-import json
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from difflib import get_close_matches
 from functools import lru_cache
@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import IO, Any, NamedTuple
 
 from scanledger.cli.output import plain, remark
+from scanledger.files import open_text
 from scanledger.schemas.denial import Denied
 from scanledger.schemas.metadata import MOST_BYTES, parse_metadata
 from scanledger.services import SetupError
@@ -33,9 +34,7 @@ class Row(NamedTuple):
 def rows_of(path: Path) -> Iterator[Row]:
     """Raises `SetupError` for a fault that is not one row's own."""
     try:
-        with path.open("rb") as raw:
-            encoding = json.detect_encoding(raw.read(4))  # UTF-8, or UTF-16 by its mark
-        with path.open(encoding=encoding, newline="") as file:
+        with open_text(path, newline="") as file:
             first = next((line for line in _lines(file) if line.strip()), "").lstrip()
             file.seek(0)
             yield from _json_rows(file) if first.startswith("{") else _csv_rows(file)
@@ -109,9 +108,10 @@ def _column(name: str) -> str:
 @lru_cache(256)
 def _columns(names: tuple[str, ...]) -> tuple[str, ...]:
     columns = [_column(name) for name in names]
-    absent = [column for column in COLUMNS if column not in columns]
+    counts = Counter(columns)
+    absent = [column for column in COLUMNS if column not in counts]
     for name, column in zip(names, columns, strict=True):
-        if column and columns.count(column) > 1:
+        if column and counts[column] > 1:
             raise ValueError(f"The column '{plain(name)[:60]}' is there twice.")
         if _is_unknown(column) and _may_be_meant(column, absent):
             raise ValueError(

@@ -5,7 +5,6 @@ import shutil
 import socket
 import tempfile
 from contextlib import closing
-from pathlib import Path
 from typing import Literal
 
 from scanledger import stack
@@ -64,7 +63,7 @@ async def confinement(home: Home) -> str:
         tempfile.TemporaryFile() as unused,
         tempfile.NamedTemporaryFile() as decoy,  # a new home has no secret to try yet
     ):
-        paths = (*_secrets(home), decoy.name)
+        paths = (str(home.master_key), str(home.token_file), decoy.name)
         reach = await sandbox.run(_REACH, [unused], Targets(listener.getsockname()[1], (*paths, environment)))
     gaps = {
         "the network": reach.network,
@@ -75,7 +74,3 @@ async def confinement(home: Home) -> str:
         fix = "Run workers on Linux 5.13 or later with seccomp and Landlock on, and let containers call both."
         raise Trouble(f"Document workers on this machine can reach {'; '.join(reached)}.", fix, "warning")
     return "Document workers on this machine cannot reach the network, the keys or their parent."
-
-
-def _secrets(home: Home) -> list[str]:
-    return [str(home.path / Path(home.settings.custody.master_key).expanduser()), str(home.token_file)]

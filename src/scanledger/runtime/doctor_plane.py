@@ -10,13 +10,14 @@ from scanledger.api.health import Gauger, behind
 from scanledger.home import Home
 from scanledger.ledger.journal import now
 from scanledger.ledger.plane import Plane, Site
-from scanledger.log.admin import Admin, plane_topics, tenant_topics
+from scanledger.log.admin import Admin
 from scanledger.log.config import TIMEOUT, client_config
 from scanledger.log.reader import kafka_outages
 from scanledger.producers.client import Client
 from scanledger.projections.counters import Watch
 from scanledger.projections.metrics import age
 from scanledger.runtime.doctor_machine import Trouble
+from scanledger.runtime.setup import check_topics
 from scanledger.schemas.denial import Denied
 from scanledger.schemas.topics import Stage
 from scanledger.services import Outage
@@ -59,14 +60,7 @@ async def api(home: Home, _: Plane) -> str:
 
 
 async def topics(_: Home, plane: Plane) -> str:
-    site, specs = plane.site, plane_topics(plane.site.topics, plane.site.partitions, 1)
-    specs += [
-        spec
-        for tenant in (await plane.reads.control()).tenants
-        for spec in tenant_topics(site.topics, tenant)
-    ]
-    await asyncio.to_thread(Admin(site.kafka).check, specs)
-    return f"All {len(specs)} exist, and the log is kept for ever."
+    return f"All {await check_topics(plane)} exist, and the log is kept for ever."
 
 
 async def master_key(_: Home, plane: Plane) -> str:

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import sys
 import threading
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from contextlib import asynccontextmanager, contextmanager
@@ -15,11 +16,11 @@ from scanledger.ledger import access
 from scanledger.ledger.keys import TENANTS
 from scanledger.ledger.plane import Plane, Site, open_plane
 from scanledger.ledger.store import Store
-from scanledger.log.admin import Admin, plane_topics, tenant_topics
+from scanledger.log.admin import Admin, Spec, plane_topics, tenant_topics
 from scanledger.projections.rebuild import follow, rebuild
 from scanledger.projections.session import as_leader
 from scanledger.runtime import index, seal
-from scanledger.runtime.tools import check_languages
+from scanledger.runtime.tools import prepare_tools
 from scanledger.schemas.control import Definable, Defined, Revoked
 from scanledger.schemas.scopes import Scope
 from scanledger.schemas.topics import Stage
@@ -35,7 +36,7 @@ _PRINCIPAL = "setup/settings"
 
 async def set_up(home: Home) -> None:
     site = home.site()
-    check_languages(home.settings)
+    prepare_tools(home.settings)  # workers that share the cache then need no network, and no first job waits
     _make_topics(home, site)
     rebuild(site.database, site.kafka, site.partitions, if_missing=True)
     with _projecting(site):
@@ -43,11 +44,8 @@ async def set_up(home: Home) -> None:
             for bucket in msgspec.structs.astuple(site.buckets):
                 plane.store.make_bucket(bucket)
             await _define(home, plane)
-            tenants = (await plane.reads.control()).tenants
-            Admin(site.kafka).create(
-                spec for tenant in tenants for spec in tenant_topics(site.topics, tenant)
-            )
-            if not tenants:
+            Admin(site.kafka).create(await _tenants_topics(plane))
+            if not (await plane.reads.control()).tenants:
                 plane.keys.create_master()
             await check_plane(plane)
             await access.put_tenant(plane, home.settings.default_tenant, None, _PRINCIPAL)
@@ -59,13 +57,21 @@ async def set_up(home: Home) -> None:
 
 async def check_plane(plane: Plane) -> None:
     """Refuses a plane that could lose its log, or whose master key is missing or wrong."""
-    site = plane.site
-    tenants = (await plane.reads.control()).tenants
-    specs = plane_topics(site.topics, site.partitions, 1) + [
-        s for t in tenants for s in tenant_topics(site.topics, t)
-    ]
-    await asyncio.to_thread(Admin(site.kafka).check, specs)
+    await check_topics(plane)
     await asyncio.to_thread(plane.keys.verify)
+
+
+async def check_topics(plane: Plane) -> int:
+    """Says how many there are."""
+    site = plane.site
+    specs = plane_topics(site.topics, site.partitions, 1) + await _tenants_topics(plane)
+    await asyncio.to_thread(Admin(site.kafka).check, specs)
+    return len(specs)
+
+
+async def _tenants_topics(plane: Plane) -> list[Spec]:
+    tenants = (await plane.reads.control()).tenants
+    return [spec for tenant in tenants for spec in tenant_topics(plane.site.topics, tenant)]
 
 
 async def when_possible(action: Callable[[], Awaitable[None]]) -> None:
@@ -137,10 +143,14 @@ async def _grant(plane: Plane, principal: str, scopes: list[Scope], token_file: 
         return
     if granted:
         await plane.journal.govern(Revoked(principal), _PRINCIPAL, "token-lost")
+        print(
+            f"{token_file} lacked the token of {principal}, which is now revoked and replaced.",
+            file=sys.stderr,
+        )
     token = access.new_token()
     files.write(token_file, f"{token}\n".encode())
     await access.grant(plane, principal, None, scopes, token, _PRINCIPAL)
 
 
 def _token_in(path: Path) -> str:
-    return path.read_text().strip() if path.exists() else ""
+    return files.read_text(path).strip() if path.exists() else ""

@@ -4,7 +4,6 @@ import os
 import socket
 from contextlib import suppress
 from functools import cache
-from pathlib import Path
 
 from scanledger import files
 from scanledger.home import Home
@@ -56,7 +55,7 @@ def _confines(home: Home) -> Confines:
             files.make_folder(folder)
     keys = [getattr(getattr(home.settings, table), "key_file", None) for table in CONNECTIONS]
     keys += [home.settings.custody.master_key, *(peer.token_file for peer in home.settings.regions.values())]
-    hidden = [home.path, *(home.path / Path(key).expanduser() for key in keys if key)]
+    hidden = [home.path, *(home.file(key) for key in keys if key)]
     return Confines(str(spool), tuple(map(str, tools)), tuple(map(str, hidden)))
 
 

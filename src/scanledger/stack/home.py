@@ -8,6 +8,7 @@ from typing import TypeVar
 import msgspec
 
 from scanledger import files
+from scanledger.schemas.base import MALFORMED_JSON
 from scanledger.services import S3, Kafka, Postgres
 from scanledger.stack.errors import StackError
 
@@ -106,7 +107,7 @@ class Home:
     def access(self) -> Access | None:
         try:
             return _read(self.access_file, Access)
-        except msgspec.DecodeError as error:
+        except MALFORMED_JSON as error:
             raise StackError(f"{self.access_file} is damaged ({error}). Restore it from a backup.") from None
 
     def report(self) -> Report | None:

@@ -1,7 +1,6 @@
 """Download pinned packages, check them, and lay them out in a folder."""
 
 import asyncio
-import hashlib
 import os
 import shutil
 import threading
@@ -96,10 +95,7 @@ def _download_all(name: str, pins: list[Pin], folder: Path) -> None:
 
 
 def _is_intact(path: Path, pin: Pin) -> bool:
-    if not path.exists():
-        return False
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest() == pin.sha256
+    return path.exists() and files.sha256_of(path) == pin.sha256
 
 
 def _download(pin: Pin, folder: Path, advance: Callable[[int], None]) -> None:

@@ -3,16 +3,16 @@
 import asyncio
 import os
 import signal
-import ssl
 import subprocess
 from collections.abc import Mapping, Sequence
-from contextlib import closing, suppress
-from http.client import HTTPConnection, HTTPException, HTTPSConnection
+from contextlib import suppress
+from http.client import HTTPException
 from typing import NoReturn
 
 from scanledger.stack import logs, marks
 from scanledger.stack.errors import StackError
 from scanledger.stack.home import Home, Listener
+from scanledger.stack.probe import status_of
 
 READY_SECONDS = 300  # Kafka checks its newest segments after a crash, which can be slow
 
@@ -104,20 +104,9 @@ class WebPart(Part):
 
     def answers(self) -> bool:
         try:
-            with closing(self._connection()) as connection:
-                connection.request("GET", self._path)
-                return connection.getresponse().status == 200
+            return status_of(self._listener, self._path, 2) == 200
         except (OSError, HTTPException):
             return False
-
-    def _connection(self) -> HTTPConnection:
-        host, port = self._listener.host, self._listener.port
-        if not self._listener.tls:
-            return HTTPConnection(host, port, timeout=2)
-        # Nothing secret is sent, and the certificate is for the name that clients use.
-        context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-        context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
-        return HTTPSConnection(host, port, timeout=2, context=context)
 
 
 def service_environment(home: Home) -> dict[str, str]:

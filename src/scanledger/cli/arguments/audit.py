@@ -1,6 +1,7 @@
 """Commands for auditors, and for restoring from their exports."""
 
 from argparse import ArgumentParser
+from functools import partial
 from pathlib import Path
 
 from scanledger.cli.arguments.common import Commands, command, group, tenant_option
@@ -49,15 +50,14 @@ def add(commands: Commands) -> None:
     report.add_argument("--since", metavar="TIME", help="such as 2026-01-01 or 2026-01-01T09:00+01:00")
     report.add_argument("--until", metavar="TIME", help="not included; default: now")
 
-    command(audit, "rotate-key", "audit_operate:rotate", "hand the signing of checkpoints over to a new key")
+    local = partial(command, audit, remote=False)
+    local("rotate-key", "audit_operate:rotate", "hand the signing of checkpoints over to a new key")
 
-    restore = command(audit, "restore", "audit_operate:restore", "write an export into an empty cluster")
+    restore = local("restore", "audit_operate:restore", "write an export into an empty cluster")
     restore.add_argument("folder", metavar="DIR", type=Path)
     _key_option(restore)
 
-    reconcile = command(
-        audit, "reconcile", "audit_operate:reconcile", "compare a restored log with the store"
-    )
+    reconcile = local("reconcile", "audit_operate:reconcile", "compare a restored log with the store")
     reconcile.add_argument(
         "--confirm",
         action="store_true",

@@ -50,7 +50,6 @@ def add(commands: Commands) -> None:
     command(
         previews, "drop", "custody:drop_previews", "delete previews, which are made again on request"
     ).add_argument("--tenant")
-    command(
-        group(commands, "keys", "rotate the master key"), "rotate", "operate:rotate", "rotate the master key"
-    )
+    keys = group(commands, "keys", "rotate the master key")
+    command(keys, "rotate", "operate:rotate", "rotate the master key", remote=False)
     command(commands, "drill", "drill:drill", "archive and erase a synthetic document in each region")

@@ -24,9 +24,7 @@ def add(commands: Commands) -> None:
     up.add_argument("--detach", "-d", action="store_true", help="leave it running in the background")
     local("down", "local:down", "stop the local stack", json=False)
     local("replay", "operate:replay", "rebuild the read models from the log")
-    command(
-        commands, "setup", "operate:setup", "make topics, buckets and keys on existing services", json=False
-    )
+    local("setup", "operate:setup", "make topics, buckets and keys on existing services", json=False)
     local("api", "operate:api", "run the HTTP API", json=False)
     worker = local("worker", "operate:worker", "run stages of the pipeline", json=False)
     worker.add_argument("stages", metavar="STAGE", nargs="+", choices=STAGES, help=", ".join(STAGES))
