@@ -130,7 +130,7 @@ class _Publisher:
         self._commit(record for record in self._records(due) if record[0] == topic)
 
     def _is_projected(self) -> bool:
-        """After a crash of PostgreSQL, the outbox may for a moment end before what was told."""
+        """After PostgreSQL fails over, the outbox may for a moment end before what was told."""
         counts = {partition: records for partition, _, records, _ in self._session.run("positions")}
         return all(ordinal < counts[partition] for partition, ordinal in self._at.done.items())
 

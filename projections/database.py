@@ -46,7 +46,7 @@ class Database(Value, frozen=True):
 
     def options(self, schema: str | None = None) -> dict[str, Any]:
         path = f"{schema or self.schema},{self.search_schema}"
-        # Whatever a crash loses is folded again from the log, so no commit waits for the disk.
+        # Whatever a crash loses is made again, so only the live projector waits for the disk.
         settings = f"-c search_path={path} -c synchronous_commit=off -c jit=off -c timezone=UTC"
         return {"autocommit": True, "connect_timeout": 5, "options": settings}
 

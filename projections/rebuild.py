@@ -45,6 +45,7 @@ def rebuild(
         catch_up(projector, reader, progress)
         current.run("indexes")
         catch_up(projector, reader, progress)
+        current.run("commit_durably")
         with current.connection.transaction():
             if exists:
                 # Holds the live projector back, so that no answer goes back in time at the swap.
@@ -61,6 +62,7 @@ def rebuild(
 def follow(current: Session, kafka: Kafka, partitions: int, stop: threading.Event) -> None:
     """The live projector. It rebuilds the read models by itself when they are gone."""
     database = current.database
+    current.run("commit_durably")
     if not current.value("schema_exists", schema=database.schema):
         rebuild(database, kafka, partitions, if_missing=True)
     with closing(Reader(kafka)) as reader, suppress(Overtaken):

@@ -6,6 +6,10 @@ SELECT pg_try_advisory_lock(hashtextextended(%(role)s, 0));
 SET idle_session_timeout = '15s';
 SET idle_in_transaction_session_timeout = '15s';
 
+-- name: commit_durably
+-- A crash would otherwise take back what callers were told: a job would vanish, or a revoked token return.
+SET synchronous_commit = on;
+
 -- name: heartbeat
 SELECT 1;
 

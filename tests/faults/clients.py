@@ -6,6 +6,7 @@ import json
 import random
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
 import httpx
@@ -37,7 +38,7 @@ class Clients:
         )
         self._numbers, self._holds = itertools.count(1), []
         self._http = httpx.Client(timeout=PATIENCE, verify=False, trust_env=False)
-        self._stop, self._threads = threading.Event(), []
+        self._stop, self._pool, self._running = threading.Event(), ThreadPoolExecutor(2 * _CLIENTS + 1), []
         body = {"tenant": TENANT, "scopes": ("submit", "observe"), "credentials": "all"}
         self._direct = plane.operator().call("POST", "/v1/principals/publisher", Issued, body=body)
         self.tokens = {
@@ -48,14 +49,12 @@ class Clients:
         }
 
     def start(self):
-        self._threads = [threading.Thread(target=self._work, args=(n,)) for n in range(_CLIENTS + 1)]
-        for thread in self._threads:
-            thread.start()
+        self._running = [self._pool.submit(self._work, number) for number in range(_CLIENTS + 1)]
 
     def stop(self):
         self._stop.set()
-        for thread in self._threads:
-            thread.join()
+        for running in self._running:
+            running.result()
 
     def _work(self, number):
         """The last client publishes on Kafka, and the others call the APIs."""
@@ -92,7 +91,6 @@ class Clients:
     def _act(self, chance):
         accepted = list(self.accepted.values())
         paper = chance.choice(accepted[-_RECENT:] if chance.random() < 0.8 else accepted)
-        document = f"/v1/documents/{paper.document}"
         match chance.choices(list(_ACTS), list(_ACTS.values()))[0]:
             case "status":
                 self.status(chance, paper)
@@ -113,9 +111,8 @@ class Clients:
                 # Often of a held document, and often just as another client places a hold.
                 held = self._holds and chance.random() < 0.4 and chance.choice(self._holds).paper
                 if not held and chance.random() < 0.5:
-                    threading.Timer(
-                        chance.uniform(0, 0.1), self.hold, (random.Random(document), paper)
-                    ).start()
+                    self._running.append(self._pool.submit(self.hold, random.Random(paper.job), paper))
+                    time.sleep(chance.uniform(0, 0.01))
                 self.erase(chance, held or paper)
             case "waive":
                 bare = [other for other in accepted if other.kind == "bare" and int(other.job, 16) % 2]

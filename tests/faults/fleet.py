@@ -125,7 +125,7 @@ class Fleet:
                 self.peak = max(self.peak, part.resident())
                 if part.claimed.acquire(blocking=False):
                     if part.crashed:
-                        self.crashes.append(f"{part.name}: {part.said()[-300:]}")
+                        self.crashes.append(part.last_words)
                         part.kill()
                         part.start()
                     part.claimed.release()

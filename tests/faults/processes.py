@@ -27,6 +27,10 @@ class Process:
         running = self._running
         return running is not None and running.poll() is not None
 
+    @property
+    def last_words(self):
+        return f"{self.name} ended with status {self._running.returncode}: {self.said()[-300:]}"
+
     def start(self):
         with self.log.open("ab") as log:
             self._log_start = log.tell()

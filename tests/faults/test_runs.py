@@ -6,7 +6,7 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
-from e2e.harness import eventually
+from e2e.harness import Deployment, eventually, typed
 from faults import papers
 from faults.history import OK, UNKNOWN
 from faults.nemesis import schedule, usual_deck, whole_deck
@@ -78,6 +78,18 @@ def test_two_of_every_part_keep_every_guarantee_through_each_kind_of_fault(servi
     assert result.anomalies == []
     assert result.states.total() >= 40 and result.states["archived"]
     assert any(call.outcome == UNKNOWN for call in result.evidence.calls), "no fault was felt"
+
+
+def test_a_crash_of_postgresql_takes_back_no_answer(services, tmp_path):
+    with closing(Deployment(tmp_path, services.addresses)) as plane:
+        client, paper = plane.up("api", "core").client("default"), typed()
+        (writer,) = [p for p in services.postgres.family() if "walwriter" in " ".join(p.cmdline())]
+        writer.suspend()  # it would write what a commit left unwritten within a fifth of a second
+        job = client.submit(paper, "claim").job
+        plane.kill("core")  # it would mend the loss from the log
+        services.postgres.kill()
+        services.postgres.start().until_ready()
+        assert client.status(job).state == "accepted"
 
 
 def test_a_seed_gives_the_same_schedule_which_plays_the_whole_deck():
