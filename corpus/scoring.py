@@ -16,8 +16,9 @@ from rich.table import Table
 from scanledger.corpus import examination
 from scanledger.corpus.accuracy import Missed, words_missed
 from scanledger.corpus.examination import Case, Expected
-from scanledger.corpus.pipeline import Run, Verified, direct, process
+from scanledger.corpus.pipeline import IN_PROCESS, Verified, process
 from scanledger.processors.contract import Context
+from scanledger.processors.sandbox import Runner
 from scanledger.schemas.base import Value
 from scanledger.schemas.reasons import Refusal
 
@@ -61,16 +62,16 @@ class Comparison(Value, frozen=True):
 
 
 def score_examination(
-    context: Context, run: Run = direct, bundle_pages: int = examination.BUNDLE_PAGES
+    context: Context, runner: Runner = IN_PROCESS, bundle_pages: int = examination.BUNDLE_PAGES
 ) -> Score:
     """Tests how a profile reads. What it demands of its own kind of document is set aside."""
     context = _without_metadata(context)
     context = replace(context, profile=replace(context.profile, required_fields=(), require_signature=False))
-    scores = (_score_case(case, context, run) for case in examination.cases(bundle_pages))
+    scores = (_score_case(case, context, runner) for case in examination.cases(bundle_pages))
     return Score(context.profile_version, tuple(scores))
 
 
-def score_folder(folder: Path, context: Context, run: Run = direct) -> Score:
+def score_folder(folder: Path, context: Context, runner: Runner = IN_PROCESS) -> Score:
     """Scores each file that has its true text in NAME.txt. NAME.json, if there is one, is its metadata."""
     files = (path for path in sorted(folder.iterdir()) if path.is_file() and path.suffix not in NOT_DOCUMENTS)
     paths = [path for path in files if path.with_suffix(".txt").is_file()]
@@ -83,16 +84,21 @@ def score_folder(folder: Path, context: Context, run: Run = direct) -> Score:
     for path, (truth, metadata) in zip(paths, truths, strict=True):
         with path.open("rb") as source:
             fitted = _without_metadata(context) if metadata is None else context
-            scores.append(score_document(path.name, source, truth, fitted, metadata or {}, run)[0])
+            scores.append(score_document(path.name, source, truth, fitted, metadata or {}, runner)[0])
     return Score(context.profile_version, tuple(scores))
 
 
 def score_document(
-    name: str, source: BinaryIO, truth: str, context: Context, metadata: dict[str, Any], run: Run = direct
+    name: str,
+    source: BinaryIO,
+    truth: str,
+    context: Context,
+    metadata: dict[str, Any],
+    runner: Runner = IN_PROCESS,
 ) -> tuple[DocumentScore, Verified | None]:
     start = time.perf_counter()
     try:
-        result = process(source, context, metadata, run)
+        result = process(source, context, metadata, runner)
     except Refusal as refusal:
         seconds = time.perf_counter() - start
         return DocumentScore(name, "refused", (refusal.reason,), 0, words_missed(truth, ""), seconds), None
@@ -132,10 +138,10 @@ def format_table(result: Score | Comparison) -> str:
     return "\n".join(lines)
 
 
-def _score_case(case: Case, context: Context, run: Run) -> DocumentScore:
+def _score_case(case: Case, context: Context, runner: Runner) -> DocumentScore:
     with TemporaryFile() as source:
         source.write(case.content)
-        score, result = score_document(case.name, source, "\n".join(case.expected.pages), context, {}, run)
+        score, result = score_document(case.name, source, "\n".join(case.expected.pages), context, {}, runner)
     return replace(score, surprises=tuple(_surprises(case.expected, result))) if result else score
 
 

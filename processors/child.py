@@ -12,13 +12,17 @@ from contextlib import ExitStack
 from multiprocessing.connection import Connection
 from multiprocessing.reduction import recvfds
 from pathlib import Path
-from typing import Literal
+from typing import Generic, Literal, TypeVar
 
 import msgspec
 
 from scanledger.processors.confinement import Confines, confine
 from scanledger.schemas.base import Value
 from scanledger.schemas.reasons import Reason, Refusal
+
+T = TypeVar("T")
+
+LENGTH_BYTES = 4
 
 
 class Call(Value, frozen=True):
@@ -28,14 +32,22 @@ class Call(Value, frozen=True):
     request: msgspec.Raw
 
 
-class Reply(Value, frozen=True):
-    outcome: Literal["done", "refused", "failed", "out-of-memory", "out-of-space"]
-    result: msgspec.Raw = msgspec.Raw(b"\xc0")
+class Done(Value, Generic[T], frozen=True, tag=True):
+    result: T
+
+
+class Stopped(Value, frozen=True, tag=True):
+    outcome: Literal["refused", "failed", "out-of-memory", "out-of-space"]
     reason: Reason | None = None
     detail: str = ""
 
 
-def _perform(call: Call, descriptors: list[int]) -> Reply:
+def framed(reply: Done[object] | Stopped) -> bytes:
+    body = msgspec.msgpack.encode(reply)
+    return len(body).to_bytes(LENGTH_BYTES) + body
+
+
+def _perform(call: Call, descriptors: list[int]) -> Done[object] | Stopped:
     _, most = resource.getrlimit(resource.RLIMIT_CPU)
     resource.setrlimit(resource.RLIMIT_CPU, (int(time.process_time()) + call.seconds + 1, most))
     try:
@@ -46,15 +58,15 @@ def _perform(call: Call, descriptors: list[int]) -> Reply:
             result = step(
                 *files, **{request.name: msgspec.msgpack.decode(call.request, type=request.annotation)}
             )
-        return Reply("done", msgspec.Raw(msgspec.msgpack.encode(result)))
+        return Done(result)
     except Refusal as refusal:
-        return Reply("refused", reason=refusal.reason, detail=refusal.detail)
+        return Stopped("refused", reason=refusal.reason, detail=refusal.detail)
     except MemoryError:
-        return Reply("out-of-memory")
+        return Stopped("out-of-memory")
     except Exception as error:
         if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
-            return Reply("out-of-space")
-        return Reply("failed", detail=whereabouts(error))
+            return Stopped("out-of-space")
+        return Stopped("failed", detail=whereabouts(error))
 
 
 def whereabouts(error: BaseException) -> str:
@@ -73,7 +85,7 @@ def main(descriptor: int, memory: int, confines: Confines, warm: list[str]) -> N
     with socket.socket(fileno=descriptor) as channel, Connection(channel.dup().detach()) as connection:
         while True:
             call = msgspec.msgpack.decode(connection.recv_bytes(), type=Call)
-            connection.send_bytes(msgspec.msgpack.encode(_perform(call, recvfds(channel, call.files))))
+            channel.sendall(framed(_perform(call, recvfds(channel, call.files))))
 
 
 if __name__ == "__main__":

@@ -7,6 +7,7 @@ one request. Steps run in sandboxed children, so they see no path, key or servic
     documents.render.render(part, rendered_out, Render) -> None
     documents.assemble.assemble(source, rendered, pdf_out, ocr_out, Assemble) -> Rendering
     documents.previews.preview(pdf, image_out, Preview) -> None
+    source_image.source_image(source, ocr, image_out, Preview) -> None
     documents.excerpts.bind(pdf_out, ocr_out, pdf, ocr, pdf, ocr, ..., Bind) -> None
     documents.excerpts.finish(source, ocr, pdf_out, Finish) -> Rendering
     gate.pages.check(source, pdf, ocr, checked_out, Check) -> None

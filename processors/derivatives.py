@@ -1,7 +1,6 @@
 """Artifacts that are made outside a job's own tasks: a preview on first request, and lost outputs anew."""
 
-import hashlib
-import io
+import asyncio
 import secrets
 from collections import defaultdict
 
@@ -14,13 +13,12 @@ from scanledger.ledger.keys import Lost
 from scanledger.ledger.review import waived_evidence
 from scanledger.ledger.vault import chunks_of
 from scanledger.processors.sandbox import StepFailed
-from scanledger.processors.steps import Bench, File
+from scanledger.processors.steps import Bench, Copy, File, sha256_of
 from scanledger.processors.workshop import Workshop
 from scanledger.schemas.artifacts import OUTPUTS, PREVIEWS, Kind
 from scanledger.schemas.events import Derived
 from scanledger.schemas.fold.state import Job, State
 from scanledger.schemas.reasons import Refusal
-from scanledger.schemas.results import Pages
 
 
 class NotRebuilt(Exception):
@@ -76,15 +74,15 @@ async def _repair(workshop: Workshop, job_id: str, faults: list[Fault], principa
 
 async def _rebuild_outputs(workshop: Workshop, job: Job, lost: set[Kind], principal: str) -> None:
     """They must pass the gate as the originals did, and a PDF must have the promoted digest."""
-    assert job.validated and job.gate
+    assert job.validated and job.rendered and job.gate
     async with workshop.bench(job, _prefix(job)) as bench:
         source = await bench.fetch(Kind.SOURCE)
         if lost & {Kind.PDF, Kind.OCR}:
             pdf, ocr = await _rendered_again(bench, source)
         else:
             pdf, ocr = await bench.fetch(Kind.PDF), await bench.fetch(Kind.OCR)
-        checked = await bench.check(source, pdf, ocr, Pages(1, job.validated.pages))
-        gate, evidence, text = await bench.judge(source, pdf, checked, (checked.seek(0, io.SEEK_END),))
+        copy = Copy(pdf, ocr, job.validated.pages, job.rendered.rendering)
+        gate, evidence, text = await bench.verify(source, copy)
         if {finding.code for finding in gate.failed} - {finding.code for finding in job.gate.failed}:
             raise NotRebuilt("the gate now fails it; submit the source as a new revision")
         if job.waiver:
@@ -101,19 +99,7 @@ async def _rendered_again(bench: Bench, source: File) -> tuple[File, File]:
     if bench.job.admission.ocr and bench.job.artifact(Kind.OCR) == bench.job.admission.ocr:
         _, pdf = await bench.finish(source, ocr := await bench.fetch(Kind.OCR))
     else:
-        _, pdf, ocr = await bench.assemble(source, *await _all_ranges(bench, source))
-    pdf.seek(0)
-    if hashlib.file_digest(pdf, "sha256").hexdigest() != bench.job.output_sha256:  # type: ignore[call-overload]
+        pdf, ocr, _, _ = await bench.make_copy(source)
+    if await asyncio.to_thread(sha256_of, pdf) != bench.job.output_sha256:
         raise NotRebuilt("this release or CPU reads it differently; submit the source as a new revision")
     return pdf, ocr
-
-
-async def _all_ranges(bench: Bench, source: File) -> tuple[File, tuple[int, ...]]:
-    validation, parts = await bench.validate(source)
-    joined, sizes = bench.blank(), []
-    for part in validation.parts:
-        with bench.blank() as own:
-            own.writelines(chunks_of(parts, part.size))
-            with await bench.render(own if part.size else source, part.pages) as rendered:
-                sizes.append(sum(map(joined.write, chunks_of(rendered))))
-    return joined, tuple(sizes)

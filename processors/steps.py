@@ -1,17 +1,18 @@
-"""One attempt at a task: fetch its inputs, run its steps in the sandbox, store what they made."""
+"""The steps of the document work and their order: on a desk for any file, and on a bench for a job's."""
 
 import asyncio
+import hashlib
 import tempfile
 from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import IO
+from typing import IO, Any, NamedTuple
 
 from scanledger.ledger.keys import Lost
 from scanledger.ledger.vault import Box, chunks_of
 from scanledger.processors import contract
-from scanledger.processors.sandbox import Sandbox, Step
+from scanledger.processors.sandbox import Runner, Step
 from scanledger.schemas.artifacts import Artifact, Kind, drawn_from
 from scanledger.schemas.fold.state import Job
 from scanledger.schemas.profile import Profile
@@ -31,23 +32,42 @@ JUDGE = Step(f"{_WORK}.gate.verdict:judge", GateSummary)
 File = IO[bytes]
 
 
+class Copy(NamedTuple):
+    """A searchable copy that the gate has not seen yet."""
+
+    pdf: File
+    ocr: File
+    pages: int
+    rendering: Rendering
+
+
+class Judgement(NamedTuple):
+    gate: GateSummary
+    evidence: File
+    text: File
+
+
 def previews_of(profile: Profile) -> list[Kind]:
     kinds: dict[str, Kind] = {"thumbnails": Kind.THUMBNAIL, "page-images": Kind.PAGE_IMAGE}
     return [kind for rendition, kind in kinds.items() if rendition in profile.renditions]
 
 
-@dataclass
-class Bench:
-    """The scratch files of one attempt. None has a name, and all go when it ends."""
+def sha256_of(file: File) -> str:
+    digest = hashlib.sha256()
+    for chunk in chunks_of(file):
+        digest.update(chunk)
+    return digest.hexdigest()
 
-    job: Job
-    box: Box
-    sandbox: Sandbox
+
+@dataclass
+class Desk:
+    """Runs steps on scratch files. None has a name, and all go when the desk is closed."""
+
+    sandbox: Runner
     context: contract.Context
-    prefix: str
-    spool: Path
-    stored: list[Artifact] = field(default_factory=list)
-    _files: ExitStack = field(default_factory=ExitStack)
+    spool: Path | None = None
+    metadata: dict[str, Any] = field(default_factory=dict)
+    _files: ExitStack = field(default_factory=ExitStack, init=False)
 
     def close(self) -> None:
         self._files.close()
@@ -56,28 +76,9 @@ class Bench:
         # Unbuffered, since the child moves the file position that both sides share.
         return self._files.enter_context(tempfile.TemporaryFile(buffering=0, dir=self.spool))
 
-    async def fetch(self, kind: Kind, number: int = 0) -> File:
-        artifact = self.job.artifact(kind, number)
-        if artifact is None:
-            raise Lost(kind, "missing")
-        return (await self.joined([artifact]))[0]
-
-    async def joined(self, artifacts: Sequence[Artifact]) -> tuple[File, tuple[int, ...]]:
-        file = self.blank()
-        await asyncio.to_thread(self.box.copy, artifacts, file)
-        return file, tuple(artifact.size for artifact in artifacts)
-
-    async def store(self, kind: Kind, file: File, number: int = 0, size: int | None = None) -> None:
-        self.stored.append(
-            await asyncio.to_thread(self.box.put, self.prefix, kind, chunks_of(file, size), number)
-        )
-
     async def validate(self, source: File) -> tuple[contract.Validation, File]:
-        parts = self.blank()
-        metadata = await asyncio.to_thread(self.box.metadata, self.job.artifact(Kind.METADATA))
-        validation = await self.sandbox.run(
-            VALIDATE, [source, parts], contract.Validate(self.context, metadata)
-        )
+        parts, request = self.blank(), contract.Validate(self.context, await self._metadata())
+        validation = await self.sandbox.run(VALIDATE, [source, parts], request)
         parts.seek(0)
         return validation, parts
 
@@ -102,23 +103,91 @@ class Bench:
         await self.sandbox.run(CHECK, [source, pdf, ocr, checked], contract.Check(self.context, pages))
         return checked
 
-    async def judge(
-        self, source: File, pdf: File, checked: File, sizes: tuple[int, ...]
-    ) -> tuple[GateSummary, File, File]:
-        job, evidence, text = self.job, self.blank(), self.blank()
+    async def draw(self, kind: Kind, page: int, *inputs: File) -> File:
+        step, image = SOURCE_IMAGE if kind is Kind.SOURCE_IMAGE else PREVIEW, self.blank()
+        request = contract.Preview(page, "thumbnail" if kind is Kind.THUMBNAIL else "page-image")
+        await self.sandbox.run(step, [*inputs, image], request)
+        return image
+
+    async def make_copy(self, source: File) -> Copy:
+        """In one go, what workers do for a job as many tasks."""
+        validation, parts = await self.validate(source)
+        return await self.copy_parts(source, parts, validation.parts)
+
+    async def copy_parts(self, source: File, parts: File, wanted: Sequence[contract.Part]) -> Copy:
+        """The wanted parts lie end to end in `parts`, from its position on."""
+        rendered, sizes = self.blank(), []
+        for part in wanted:
+            with self.blank() as own:
+                own.writelines(chunks_of(parts, part.size))
+                sizes.append(_move(await self.render(own if part.size else source, part.pages), rendered))
+        rendering, pdf, ocr = await self.assemble(source, rendered, tuple(sizes))
+        return Copy(pdf, ocr, wanted[-1].pages.last, rendering)
+
+    async def verify(self, source: File, copy: Copy) -> Judgement:
+        """The whole gate in one go."""
+        checked, ranges = self.blank(), contract.gate_ranges(copy.pages)
+        sizes = [_move(await self.check(source, copy.pdf, copy.ocr, pages), checked) for pages in ranges]
+        digests = [await asyncio.to_thread(sha256_of, file) for file in (source, copy.pdf)]
+        request = contract.Judge(self.context, tuple(sizes), await self._metadata(), copy.rendering, *digests)
+        return await self._judge(source, copy.pdf, checked, request)
+
+    async def _judge(self, source: File, pdf: File, checked: File, request: contract.Judge) -> Judgement:
+        evidence, text = self.blank(), self.blank()
+        gate = await self.sandbox.run(JUDGE, [source, pdf, checked, evidence, text], request)
+        return Judgement(gate, evidence, text)
+
+    async def _metadata(self) -> dict[str, Any]:
+        return self.metadata
+
+
+def _move(piece: File, joined: File) -> int:
+    """Closes `piece`, since a long document has more of them than a process may hold open."""
+    with piece:
+        joined.writelines(chunks_of(piece))
+        return piece.tell()
+
+
+@dataclass(kw_only=True)
+class Bench(Desk):
+    """The desk of one attempt at a job's task: it fetches its inputs, and stores what its steps made."""
+
+    job: Job
+    box: Box
+    prefix: str
+    stored: list[Artifact] = field(default_factory=list)
+
+    async def fetch(self, kind: Kind, number: int = 0) -> File:
+        artifact = self.job.artifact(kind, number)
+        if artifact is None:
+            raise Lost(kind, "missing")
+        return (await self.joined([artifact]))[0]
+
+    async def joined(self, artifacts: Sequence[Artifact]) -> tuple[File, tuple[int, ...]]:
+        file = self.blank()
+        await asyncio.to_thread(self.box.copy, artifacts, file)
+        return file, tuple(artifact.size for artifact in artifacts)
+
+    async def store(self, kind: Kind, file: File, number: int = 0, size: int | None = None) -> None:
+        self.stored.append(
+            await asyncio.to_thread(self.box.put, self.prefix, kind, chunks_of(file, size), number)
+        )
+
+    async def judge(self, source: File, pdf: File, checked: File, sizes: tuple[int, ...]) -> Judgement:
+        job, metadata = self.job, await self._metadata()
         assert job.rendered and job.output_sha256
-        metadata = await asyncio.to_thread(self.box.metadata, job.artifact(Kind.METADATA))
         request = contract.Judge(
             self.context, sizes, metadata, job.rendered.rendering, job.source_sha256, job.output_sha256
         )
-        return await self.sandbox.run(JUDGE, [source, pdf, checked, evidence, text], request), evidence, text
+        return await self._judge(source, pdf, checked, request)
 
     async def preview(self, kind: Kind, pages: Iterable[int]) -> None:
-        step, inputs = PREVIEW, [await self.fetch(drawn_from(kind))]
+        inputs = [await self.fetch(drawn_from(kind))]
         if kind is Kind.SOURCE_IMAGE:
-            step, inputs = SOURCE_IMAGE, [*inputs, (await self.joined(self.job.artifacts(Kind.OCR)))[0]]
+            inputs.append((await self.joined(self.job.artifacts(Kind.OCR)))[0])
         for page in pages:
-            request = contract.Preview(page, "thumbnail" if kind is Kind.THUMBNAIL else "page-image")
-            with self.blank() as image:
-                await self.sandbox.run(step, [*inputs, image], request)
+            with await self.draw(kind, page, *inputs) as image:
                 await self.store(kind, image, page)
+
+    async def _metadata(self) -> dict[str, Any]:
+        return await asyncio.to_thread(self.box.metadata, self.job.artifact(Kind.METADATA))

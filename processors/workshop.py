@@ -29,5 +29,6 @@ class Workshop:
             profile, job.profile_label, self.limits, await asyncio.to_thread(self.tools, profile)
         )
         box = await self.plane.open_box(job)
-        with closing(Bench(job, box, self.sandbox, context, prefix, self.plane.site.spool)) as bench:
+        bench = Bench(self.sandbox, context, self.plane.site.spool, job=job, box=box, prefix=prefix)
+        with closing(bench):
             yield bench

@@ -18,26 +18,32 @@ def folder(tmp_path):
     return tmp_path
 
 
+@pytest.fixture(scope="module")
+def drawn():
+    return list(examination.cases(2))
+
+
 def test_the_default_profile_passes_the_whole_examination():
     score = scoring.score_examination(context())
     assert score.passed, scoring.format_table(score)
     assert score.documents[-1].pages == 300
 
 
-def test_a_profile_that_reads_nothing_fails_the_examination():
+def test_a_profile_that_reads_nothing_fails_the_examination(drawn, monkeypatch):
+    monkeypatch.setattr(examination, "cases", {2: drawn}.get)
     score = scoring.score_examination(context(renditions=("original",)), bundle_pages=2)
     assert not any(document.passed for document in score.documents)
     assert score.text.share == 1
 
 
-def test_the_examination_is_the_same_every_time():
-    assert list(examination.cases(2)) == list(examination.cases(2))
+def test_the_examination_is_the_same_every_time(drawn):
+    assert list(examination.cases(2)) == drawn
 
 
-def test_the_samples_are_written_where_asked(tmp_path):
+def test_the_samples_are_written_where_asked(drawn, tmp_path):
     paths = examination.write_samples(tmp_path / "samples")
     assert sorted(paths) == sorted((tmp_path / "samples").iterdir())
-    assert {path.read_bytes() for path in paths} < {case.content for case in examination.cases(1)}
+    assert {path.read_bytes() for path in paths} < {case.content for case in drawn}
 
 
 @pytest.mark.parametrize(
@@ -89,10 +95,11 @@ def test_a_folder_without_truth_is_an_error_that_names_the_fix(tmp_path):
 def test_every_step_goes_through_the_given_runner():
     steps = []
 
-    def run(step, files, request):
-        steps.append(step.__name__)
-        return step(*files, request)
+    class Recording(pipeline.InProcess):
+        async def run(self, step, files, request):
+            steps.append(step.function.partition(":")[2])
+            return await super().run(step, files, request)
 
     with stored(examination.bundle(1).content) as source:
-        pipeline.process(source, context(), {}, run)
+        pipeline.process(source, context(), {}, Recording())
     assert steps == ["validate", "render", "assemble", "check", "judge"]

@@ -1,6 +1,5 @@
 """No false alarms: the gate's own decoding agrees with the copy, and only print is asked to have text."""
 
-import io
 import json
 import os
 from pathlib import Path
@@ -9,7 +8,7 @@ import cv2
 import numpy as np
 import pytest
 from documents.making import add_field, write_on
-from gate.tools import born_digital, context, copy_of, edited, failed, gate, notes, saved
+from gate.tools import born_digital, context, copy_of, edited, failed, gate, notes, saved, verified
 from PIL import Image, ImageCms, ImageDraw, ImageOps
 
 from scanledger.corpus import marks, pipeline, texts
@@ -134,9 +133,8 @@ def test_a_replaced_ocr_layer_is_not_looked_for_but_a_stamp_beside_it_is():
 
 def test_a_copy_passes_as_its_own_source_when_its_layer_is_reused():
     stamped = edited(encode([PAGE], "PDF"), stamped_over_old_layer)
-    pdf, ocr, pages, rendering = copy_of(stamped, ("ocr",))
-    copy = pipeline.Copy(io.BytesIO(pdf), io.BytesIO(ocr), pages, rendering)
-    assert failed(pipeline.verify(io.BytesIO(pdf), copy, context(), {})) == {}
+    copy = copy_of(stamped, ("ocr",))
+    assert failed(verified(copy[0], copy)) == {}
 
 
 @pytest.mark.parametrize("count", [b"1", b"9"])

@@ -1,18 +1,17 @@
 """What is asked of the document as a whole, and what the evidence holds."""
 
 import hashlib
-import io
 
 import pikepdf
 import pytest
-from gate.tools import born_digital, context, copy_of, edited, failed, gate, stored
+from gate.tools import born_digital, copy_of, edited, failed, gate, verified
 from msgspec.structs import replace
 
 from scanledger.corpus import marks, pipeline, texts
 from scanledger.corpus.drawing import encode, scan, scanned, sheet
 from scanledger.processors.contract import gate_ranges
 from scanledger.processors.gate.evidence import FORMAT
-from scanledger.processors.gate.pages import check
+from scanledger.processors.steps import CHECK
 from scanledger.schemas.checks import Check
 from scanledger.schemas.profile import RequiredField
 from scanledger.schemas.reasons import Reason, Refusal
@@ -102,14 +101,22 @@ def test_ranges_join_into_one_text_with_a_form_feed_between_pages():
     assert result.text.split("\f") == [f"Sheet {number}" for number in range(count)]
 
 
-def test_there_is_no_verdict_on_pages_that_were_not_checked():
-    def skip_the_checks(step, files, request):
-        return None if step is check else step(*files, request)
+@pytest.mark.parametrize("kind", ["PDF", "TIFF"])
+def test_a_range_is_checked_alike_however_often_its_files_are_opened_again(kind, monkeypatch):
+    source = encode([sheet([f"Sheet {number}"], size=(2, 1)) for number in range(3)], kind)
+    at_once = gate(source, renditions=("original",))
+    monkeypatch.setattr("scanledger.processors.gate.pages.PAGES_PER_OPENING", 1)
+    assert gate(source, renditions=("original",)) == at_once
+    assert (failed(at_once), len(at_once.evidence.pages)) == ({}, 3)
 
-    pdf, ocr, pages, rendering = copy_of(INVOICE, ("ocr",))
-    copy = pipeline.Copy(io.BytesIO(pdf), io.BytesIO(ocr), pages, rendering)
-    with stored(INVOICE) as source, pytest.raises(ValueError, match="each of 2 pages"):
-        pipeline.verify(source, copy, context(), {}, skip_the_checks)
+
+def test_there_is_no_verdict_on_pages_that_were_not_checked():
+    class Unchecking(pipeline.InProcess):
+        async def run(self, step, files, request):
+            return None if step is CHECK else await super().run(step, files, request)
+
+    with pytest.raises(ValueError, match="each of 2 pages"):
+        verified(INVOICE, copy_of(INVOICE, ("ocr",)), runner=Unchecking())
 
 
 def test_a_pdf_that_asks_to_be_rendered_from_xfa_goes_to_review_even_without_a_form():
@@ -119,7 +126,6 @@ def test_a_pdf_that_asks_to_be_rendered_from_xfa_goes_to_review_even_without_a_f
 
 def test_a_source_that_the_gate_cannot_decode_goes_to_review():
     source = encode([scan(["Sheet"], size=(2, 1))], "PNG")
-    pdf, ocr, pages, rendering = copy_of(source, ("original",))
-    copy = pipeline.Copy(io.BytesIO(pdf), io.BytesIO(ocr), pages, rendering)
+    copy = copy_of(source, ("original",))
     with pytest.raises(Refusal, match=Reason.UNUSUAL_CODEC):
-        pipeline.verify(io.BytesIO(source[:200]), copy, context(), {})
+        verified(source[:200], copy)

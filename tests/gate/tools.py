@@ -12,6 +12,7 @@ from scanledger.corpus import marks, pipeline
 from scanledger.processors.contract import Context, Tools
 from scanledger.processors.documents import ocr_output
 from scanledger.processors.ocr import models
+from scanledger.processors.steps import Copy
 from scanledger.schemas.limits import Limits
 from scanledger.schemas.profile import Profile
 from scanledger.stack.programs import cache_folder
@@ -44,9 +45,14 @@ def gate(source, damage=None, *, misread=None, output=None, metadata=None, **pro
             list(ocr_output.read_pages(io.BytesIO(ocr))),
         )
         ocr = b"".join(map(ocr_output.encode, [header, *misread(records)]))
+    return verified(source, (pdf, ocr, pages, rendering), metadata, **profile)
+
+
+def verified(source, copy, metadata=None, runner=pipeline.IN_PROCESS, **profile):
+    pdf, ocr, pages, rendering = copy
     with stored(source) as file, stored(pdf) as pdf_file, stored(ocr) as ocr_file:
-        copy = pipeline.Copy(pdf_file, ocr_file, pages, rendering)
-        return pipeline.verify(file, copy, context(**profile), metadata or {})
+        copy = Copy(pdf_file, ocr_file, pages, rendering)
+        return pipeline.verify(file, copy, context(**profile), metadata or {}, runner)
 
 
 def failed(result):
