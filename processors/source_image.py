@@ -22,7 +22,7 @@ def source_image(source: BinaryIO, ocr: BinaryIO, image_out: BinaryIO, request: 
         ocr_output.read_pages(ocr, Pages(request.page, request.page)) if ocr.seek(0, io.SEEK_END) else ()
     )
     rotation = next((record.rotation for record in records), 0)
-    with open_source(source) as opened, closing(opened.page(request.page, rotation)) as page:
+    with open_source(source, request.page) as opened, closing(opened.page(request.page, rotation)) as page:
         width, height = page.shape()
         scale = min(
             math.sqrt(min(_PIXELS, page.pixels) / (width * height)), _LONGEST_SIDE / max(width, height)

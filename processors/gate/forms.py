@@ -21,7 +21,8 @@ def inspect(file: BinaryIO) -> Form:
                 return Form(_is_certified(pdf), dynamic)
             dynamic = dynamic or ("/XFA" in form and _is_dynamic(form))
             return Form(_is_certified(pdf) or _holds_signature(form), dynamic)
-    except pikepdf.PikepdfError:  # No viewer would find a form either, and the pages are still checked.
+    except (pikepdf.PikepdfError, UnicodeDecodeError):  # The second is a complaint that quotes raw bytes.
+        # No viewer would find a form either, and the pages are still checked.
         return Form()
 
 

@@ -27,11 +27,13 @@ def check(
 ) -> None:
     cv2.setNumThreads(1)  # Other ranges have the other cores.
     records = read_pages(ocr, request.pages)
-    numbers = range(request.pages.first, request.pages.last + 1)
-    for start in range(0, len(numbers), PAGES_PER_OPENING):
-        with open_source(source) as original, pdfs.open_output(pdf) as output:
-            for number in numbers[start : start + PAGES_PER_OPENING]:
-                if number <= original.pages:
+    with open_source(source, request.pages.last) as original:
+        numbers = range(request.pages.first, min(request.pages.last, original.pages) + 1)
+        for start in range(0, len(numbers), PAGES_PER_OPENING):
+            if start:
+                original.forget()
+            with pdfs.open_output(pdf) as output:
+                for number in numbers[start : start + PAGES_PER_OPENING]:
                     record = next(records, PageRecord(number, "none", 1, 1))
                     checked = _check_page(original, output, number, record, request.context.profile)
                     checked_out.write(msgspec.json.encode(checked) + b"\n")

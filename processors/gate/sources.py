@@ -1,10 +1,12 @@
 """The gate's own reading of a source: how many pages it has, and what each looks like."""
 
+import errno
 import io
 import math
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from functools import reduce
+from itertools import islice
 from tempfile import TemporaryFile
 from typing import BinaryIO
 
@@ -13,7 +15,7 @@ import numpy as np
 import pikepdf
 import pillow_heif
 import pypdfium2 as pdfium
-from PIL import ExifTags, Image, ImageCms, TiffImagePlugin
+from PIL import ExifTags, Image, ImageCms, ImageSequence, TiffImagePlugin
 
 from scanledger.processors.gate import pdfs, words
 from scanledger.processors.gate.evidence import Box
@@ -131,50 +133,72 @@ class ImagePage:
 SourcePage = PdfPage | ImagePage
 
 
-class Source:
-    def __init__(self, document: pdfium.PdfDocument | Image.Image) -> None:
-        self._document = document
-        self.is_pdf = not isinstance(document, Image.Image)
-        self._frames = _frames(document) if isinstance(document, Image.Image) else list(range(len(document)))
+class PdfSource:
+    def __init__(self, file: BinaryIO) -> None:
+        self._file, self._document = file, pdfs.open_pdf(file)
+        self.pages = len(self._document)
+
+    def page(self, number: int, rotation: int) -> PdfPage:
+        with _decoding():
+            return PdfPage(self._document[number - 1], rotation)
+
+    def forget(self) -> None:
+        """Frees what its pages have loaded so far."""
+        self._document.close()
+        self._document = pdfs.open_pdf(self._file)
+
+    def close(self) -> None:
+        self._document.close()
+
+
+class ImageSource:
+    def __init__(self, image: Image.Image, most: int | None) -> None:
+        self._image, self._frames = image, list(islice(_frames(image), most))
         self.pages = len(self._frames)
 
-    def page(self, number: int, rotation: int) -> SourcePage:
+    def page(self, number: int, rotation: int) -> ImagePage:
         with _decoding():
-            if isinstance(self._document, Image.Image):
-                self._document.seek(self._frames[number - 1])
-                return ImagePage(self._document, rotation)
-            return PdfPage(self._document[number - 1], rotation)
+            self._image.seek(self._frames[number - 1])
+            return ImagePage(self._image, rotation)
+
+    def forget(self) -> None:
+        """It holds only one frame at a time."""
+
+
+Source = PdfSource | ImageSource
 
 
 @contextmanager
-def open_source(file: BinaryIO) -> Iterator[Source]:
+def open_source(file: BinaryIO, last_needed: int | None = None) -> Iterator[Source]:
+    """Frames can only be found one after another, so those past `last_needed` are not counted."""
     file.seek(0)
     media_type = media.sniff(file.read(media.HEAD_BYTES))
     file.seek(0)
-    if media_type == media.PDF:
-        with TemporaryFile() as scratch, closing(_open_pdf(file, scratch)) as document:
-            yield Source(document)
-        return
     if media_type == media.JPEG:  # Some cameras leave out the end marker, and a second one does no harm.
         file = io.BytesIO(file.read() + END_OF_JPEG)
-    with _decoding():
-        image = Image.open(file, formats=IMAGE_FORMATS)
-        source = Source(image)
-    with image:
+    source: Source
+    with ExitStack() as stack:
+        with _decoding():
+            if media_type == media.PDF:
+                source = stack.enter_context(closing(_open_pdf(file, stack.enter_context(TemporaryFile()))))
+            else:
+                source = ImageSource(
+                    stack.enter_context(Image.open(file, formats=IMAGE_FORMATS)), last_needed
+                )
         yield source
 
 
-def _open_pdf(file: BinaryIO, scratch: BinaryIO) -> pdfium.PdfDocument:
+def _open_pdf(file: BinaryIO, scratch: BinaryIO) -> PdfSource:
     """pdfium believes the page count that a file states, and opens fewer malformed files than qpdf."""
-    with _decoding(), pikepdf.open(file, inherit_page_attributes=False) as pdf:
+    with pikepdf.open(file, inherit_page_attributes=False) as pdf:
         with suppress(pdfium.PdfiumError):
-            document = pdfs.open_pdf(file)
-            if len(document) == len(pdf.pages):
-                return document
-            document.close()
+            source = PdfSource(file)
+            if source.pages == len(pdf.pages):
+                return source
+            source.close()
         len(pdf.pages)  # Counting them makes qpdf mend the tree.
         pdf.save(scratch, compress_streams=False, stream_decode_level=pikepdf.StreamDecodeLevel.none)
-        return pdfs.open_pdf(scratch)
+        return PdfSource(scratch)
 
 
 @contextmanager
@@ -183,7 +207,8 @@ def _decoding() -> Iterator[None]:
     try:
         yield
     except Exception as error:  # Decoders raise errors of many types at a malformed file.
-        if isinstance(error, MemoryError) or (isinstance(error, OSError) and error.errno):
+        of_the_disk = isinstance(error, OSError) and error.errno not in (None, errno.EINVAL)
+        if of_the_disk or isinstance(error, MemoryError):
             raise
         raise Refusal(
             Reason.UNUSUAL_CODEC, "the source cannot be drawn to compare the copy with it"
@@ -197,17 +222,14 @@ def _orientation(frame: Image.Image) -> int:
         return 1
 
 
-def _frames(image: Image.Image) -> list[int]:
+def _frames(image: Image.Image) -> Iterator[int]:
     """Which frames are pages: not a camera's previews, nor a TIFF's reduced copies and masks."""
-    frames = list(range(1 if image.format == "MPO" else getattr(image, "n_frames", 1)))
-    if isinstance(image, TiffImagePlugin.TiffImageFile):
-        return [frame for frame in frames if frame == 0 or not _is_companion(image, frame)]
-    return frames
-
-
-def _is_companion(image: TiffImagePlugin.TiffImageFile, frame: int) -> bool:
-    image.seek(frame)
-    return bool(image.tag_v2.get(ExifTags.Base.NewSubfileType, 0) & 0b101)
+    if not isinstance(image, TiffImagePlugin.TiffImageFile):
+        yield from range(1 if image.format == "MPO" else getattr(image, "n_frames", 1))
+        return
+    for frame, _ in enumerate(ImageSequence.Iterator(image)):
+        if frame == 0 or not image.tag_v2.get(ExifTags.Base.NewSubfileType, 0) & 0b101:
+            yield frame
 
 
 def _plain(image: Image.Image) -> Image.Image:
@@ -240,8 +262,8 @@ def _resized(image: Image.Image, extent: tuple[float, float], size: Size) -> Pix
     return small[: size[1], : size[0]]
 
 
-def _in_srgb(image: Image.Image, profile: bytes | None) -> Image.Image:
-    if not profile:
+def _in_srgb(image: Image.Image, profile: object) -> Image.Image:
+    if not profile or not isinstance(profile, bytes):  # A TIFF's tag may be of any type.
         return image
     try:
         srgb = ImageCms.createProfile("sRGB")

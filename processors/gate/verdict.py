@@ -16,7 +16,7 @@ from scanledger.processors.gate.evidence import (
     PageEvidence,
     Signature,
 )
-from scanledger.processors.gate.sources import open_source
+from scanledger.processors.gate.sources import PdfSource, open_source
 from scanledger.schemas.checks import Check, Note
 from scanledger.schemas.results import Finding, GateSummary
 
@@ -33,7 +33,7 @@ def judge(
 ) -> GateSummary:
     profile = request.context.profile
     with open_source(source) as original, pdfs.open_output(pdf) as output:
-        source_pages, output_pages, is_pdf = original.pages, len(output), original.is_pdf
+        source_pages, output_pages, is_pdf = original.pages, len(output), isinstance(original, PdfSource)
     sequence = order.Sequence(_read(checked))
     _require_every_page(sequence.numbers, min(source_pages, output_pages))
     form = forms.inspect(source) if is_pdf else forms.Form()
