@@ -9,7 +9,7 @@ from typing import Any
 import pikepdf
 from pikepdf import Annotation, Array, Dictionary, Matrix, Name, Object, Page, Pdf, Stream, String
 
-from scanledger.processors.documents import geometry, text_font, text_layer
+from scanledger.processors.documents import geometry, pdf_source, text_font, text_layer
 from scanledger.processors.documents.objects import child, dictionaries, inherited, own_resources, rectangle
 from scanledger.processors.ocr.reading import Line, Word
 
@@ -82,7 +82,7 @@ def _value(annotation: Object) -> str:
 def _of_look(pdf: Pdf, look: Object, depth: int) -> Stream | None:
     try:
         steps = pikepdf.parse_content_stream(look, _TEXT_OPERATORS)
-    except pikepdf.PikepdfError:  # viewers draw the page without it
+    except pdf_source.COMPLAINTS:  # viewers draw the page without it
         return None
     kept, forms = [], Dictionary()
     for step in steps:

@@ -8,7 +8,7 @@ from itertools import accumulate
 from tempfile import SpooledTemporaryFile
 from typing import Any, BinaryIO, cast
 
-from pikepdf import Array, Name, ObjectStreamMode, Page, Pdf, PikepdfError, Stream, parse_content_stream
+from pikepdf import Array, Name, ObjectStreamMode, Page, Pdf, Stream, parse_content_stream
 
 from scanledger.processors.contract import Assemble, Context
 from scanledger.processors.documents import (
@@ -126,7 +126,7 @@ def _surround(pdf: Pdf, page: Page, before: list[Stream], after: list[Stream]) -
 def _is_balanced(page: Page) -> bool:
     try:
         steps = parse_content_stream(page, "q Q")
-    except PikepdfError:
+    except pdf_source.COMPLAINTS:
         return False
     depths = [0, *accumulate(1 if str(step.operator) == "q" else -1 for step in steps)]
     return min(depths) == depths[-1] == 0

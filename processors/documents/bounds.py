@@ -9,7 +9,7 @@ MEGABYTE = 1 << 20
 def check_size(size: int, limits: Limits) -> None:
     if size == 0:
         raise Refusal(Reason.EMPTY, "the file has no bytes")
-    if size > limits.megabytes * MEGABYTE:
+    if size > limits.most_bytes:
         raise Refusal(Reason.TOO_LARGE, f"{size} bytes; the limit is {limits.megabytes} MB")
 
 

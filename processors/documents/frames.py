@@ -1,5 +1,6 @@
 """An image source as a row of frames: image files of one page each, checked against the limits."""
 
+import errno
 import io
 import re
 import struct
@@ -47,7 +48,8 @@ def decoding() -> Iterator[None]:
     try:
         yield
     except _DECODER_ERRORS as error:
-        if isinstance(error, OSError) and error.errno:  # the disk's fault, not the file's
+        # A system error is the disk's fault, unless the file has asked for an impossible seek.
+        if isinstance(error, OSError) and error.errno not in (None, errno.EINVAL):
             raise
         if _UNSUPPORTED.search(str(error)):
             raise Refusal(Reason.UNUSUAL_CODEC, "the image is coded in a way that is not supported") from None

@@ -42,6 +42,12 @@ class PageRecord(Value, frozen=True):
     replaced_layer: bool = False
     """Whether the source page's invisible text, an earlier OCR layer, was left out in favour of `lines`."""
 
+    def __post_init__(self) -> None:
+        if self.rotation not in (0, 90, 180, 270):
+            raise ValueError("A page is turned by quarters")
+        if (self.lines or self.unread) and min(self.width, self.height) <= 0:
+            raise ValueError("A page that has print has a size")
+
 
 def encode(record: Header | PageRecord) -> bytes:
     """One line of the format."""

@@ -7,7 +7,7 @@ import pypdfium2 as pdfium
 from pikepdf import Matrix, Page
 
 from scanledger.processors.contract import Context
-from scanledger.processors.documents import bounds, geometry, pdf_raster, survey
+from scanledger.processors.documents import geometry, pdf_raster, survey
 from scanledger.processors.documents.ocr_output import TextOrigin
 from scanledger.processors.documents.raster import Raster
 from scanledger.processors.documents.survey import OwnText, Survey
@@ -54,8 +54,6 @@ class Reader:
         return found.moved(turn_back @ raster.to_display)
 
     def pdf_page(self, page: pdfium.PdfPage, source: Page, found: Survey) -> Print:
-        for picture in found.pictures:  # validation does not see images inside content streams
-            bounds.check_pixels(picture.size[0] * picture.size[1], self._context.limits)
         everything = own = OwnText(page, source, found.sheet)
         figures = found.figures()
         if found.invisible_text and figures:

@@ -15,6 +15,9 @@ from scanledger.processors.documents.objects import child, listed
 from scanledger.schemas.limits import Limits
 from scanledger.schemas.reasons import Reason, Refusal
 
+COMPLAINTS = (pikepdf.PikepdfError, UnicodeDecodeError)
+"""The second is how a complaint arrives that quotes bytes which are not UTF-8."""
+
 _OBJECT = re.compile(rb"\d[ \r\n]+\d+[ \r\n]+obj\b")
 _PAGE_LOST = re.compile(r"non-dictionary object; ignoring|ignoring page|null page", re.IGNORECASE)
 
@@ -30,7 +33,7 @@ def opened(file: BinaryIO, limits: Limits) -> Iterator[Pdf]:
             yield pdf
     except pikepdf.PasswordError:
         raise Refusal(Reason.PASSWORD_PROTECTED, "the PDF needs a password to open") from None
-    except pikepdf.PikepdfError as error:
+    except COMPLAINTS as error:
         raise _refusal(str(error), limits) from None
 
 
@@ -82,7 +85,7 @@ def check_content(page: Page, number: int) -> None:
         for stream in listed(page.obj, "/Contents"):
             if isinstance(stream, Stream):
                 stream.get_stream_buffer(pikepdf.StreamDecodeLevel.specialized)
-    except pikepdf.PikepdfError:
+    except COMPLAINTS:
         raise Refusal(Reason.DAMAGED, f"the content of page {number} cannot be decoded") from None
 
 

@@ -9,6 +9,7 @@ from pikepdf import Name, Pdf, Stream
 
 from scanledger.processors.documents import bounds
 from scanledger.processors.documents.objects import is_image, listed, pixels
+from scanledger.processors.documents.pdf_source import COMPLAINTS
 from scanledger.schemas.limits import Limits
 from scanledger.schemas.reasons import Reason, Refusal
 
@@ -53,7 +54,7 @@ def _measure(stream: Stream, filters: list[bytes], limits: Limits) -> None:
             bounds.check_inflated(size, limits)
     except MemoryError:
         raise bounds.inflation_refusal(limits) from None
-    except (zlib.error, RuntimeError, pikepdf.PikepdfError) as error:
+    except (zlib.error, RuntimeError, *COMPLAINTS) as error:
         # Any other fault ends the stream below the limit. Whether a page needs it shows when that is drawn.
         if "memory limit" in str(error) or "bad_alloc" in str(error):
             raise bounds.inflation_refusal(limits) from None

@@ -13,6 +13,7 @@ from pikepdf import Pdf, explicit_conversion
 from scanledger.processors.contract import Render
 from scanledger.processors.documents import (
     binder,
+    bounds,
     frames,
     geometry,
     image_page,
@@ -72,6 +73,8 @@ def _pdf_pages(part: BinaryIO, request: Render) -> list[RenderedPage]:
             pdf_source.check_content(source, number)
             with closing(_load(document, index, number)) as drawn:
                 found = survey.survey(drawn)
+                for picture in found.pictures:  # validation does not look inside a page's own content
+                    bounds.check_pixels(math.prod(picture.size), request.context.limits)
                 coarse |= any(picture.pixels_per_point < _COARSE for picture in found.pictures)
                 read = reader.pdf_page(drawn, source, found) if _wants_text(request) else Print("none")
             page = _page(number, found.sheet, read, room)

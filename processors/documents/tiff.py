@@ -46,6 +46,8 @@ def _load(file: BinaryIO, header: bytes, offset: int, size: int) -> Directory:
     cut = any("Corrupt EXIF" in str(c.message) or "Truncated" in str(c.message) for c in complaints)
     if cut or any(start + length > size for start, length in _blocks(directory)):
         raise Refusal(Reason.TRUNCATED, "the TIFF stops before the end of a page")
+    if any(min(block) < 0 for block in _blocks(directory)):  # a tag may be of a signed type
+        raise Refusal(Reason.DAMAGED, "a page of the TIFF has a negative offset or length")
     return directory
 
 

@@ -9,6 +9,7 @@ from scanledger.processors.documents import (
     bounds,
     frames,
     metadata,
+    pdf_forms,
     pdf_parts,
     pdf_source,
     pdf_streams,
@@ -39,8 +40,11 @@ def _pdf_parts(source: BinaryIO, parts_out: BinaryIO, context: Context) -> list[
         bounds.check_pages(len(pdf.pages), context.limits)
         pdf_streams.check(pdf, context.limits)
         pdf_source.check_pages(pdf, context.limits)
+        pdf_forms.check(pdf, context.limits)
         active_content.check(pdf, context.profile.active_content)
         ranges = pdf_parts.plan(pdf)
-    if len(ranges) == 1:
+    source.seek(0)
+    # Anything may precede a PDF's header, and render would take this for a row of unchecked images.
+    if len(ranges) == 1 and source.read(len(frames.PART_MAGIC)) != frames.PART_MAGIC:
         return [Part(ranges[0], 0)]
     return pdf_parts.write(source, ranges, parts_out, context.limits)

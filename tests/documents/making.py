@@ -63,6 +63,7 @@ def scanned_pdf(*pages, kind="JPEG"):
     return img2pdf.convert([saved(page, kind) for page in pages or [paper()]])
 
 
+@cache
 def typed_pdf(pages=1, lines=LINES):
     """Born digital, in an embedded font."""
     pdf = FPDF(unit="pt", format=(288, 192))

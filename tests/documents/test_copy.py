@@ -1,14 +1,16 @@
-"""What the copy keeps of a PDF, what it leaves out, and what it claims to be."""
+"""What the copy keeps of its source, what it leaves out, and what it claims to be."""
 
 import json
 import os
 import subprocess
+from functools import cache
 from pathlib import Path
 
 import pikepdf
 import pytest
 from documents.image_kinds import KINDS
 from documents.making import (
+    WORDS,
     add_field,
     annotate,
     appearance,
@@ -144,10 +146,23 @@ def test_what_cannot_be_pdfa_stays_as_it_is_and_says_why(change, why):
         assert pdf.open_metadata().pdfa_status == ""
 
 
+@cache
+def copy_of_image(kind):
+    return copy_of(KINDS[kind][1]())
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_an_image_looks_the_same_and_is_read(kind):
+    copy = copy_of_image(kind)
+    assert copy.words() == WORDS
+    assert copy.difference(KINDS[kind][0]()) < 2.5
+
+
 def verapdf_failures(folder):
     prefix = programs.ensure("verapdf")
     command = [prefix / "bin" / "verapdf", "--flavour", "2b", "--format", "json", folder]
     environment = {**os.environ, "PATH": f"{prefix / 'bin'}{os.pathsep}{os.environ['PATH']}"}
+    environment["JAVA_OPTS"] = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC"  # too short a run to repay more
     jobs = json.loads(subprocess.run(command, capture_output=True, env=environment).stdout)["report"]["jobs"]
     assert len(jobs) == len(list(folder.iterdir()))
     results = {Path(job["itemDetails"]["name"]).stem: job["validationResult"][0] for job in jobs}
@@ -160,15 +175,15 @@ def verapdf_failures(folder):
 
 def test_verapdf_confirms_every_claim(tmp_path):
     changes = [navigate, sign, fill_in_embedded_font, tick, tag_privately, *ACTIVE.values()]
-    sources = {name: make() for name, (_, make) in KINDS.items() if "cmyk" not in name}
-    sources |= {f"typed {number}": edited(typed_pdf(), change) for number, change in enumerate(changes)}
+    sources = {f"typed {number}": edited(typed_pdf(), change) for number, change in enumerate(changes)}
     sources["sideways"] = scanned_pdf(paper().rotate(90, expand=True))
     sources["skewed"] = saved(paper().rotate(7, fillcolor=255), "PNG")
     sources["parts"] = saved([paper(["Sheet"])] * 5, "TIFF")
     sources["encrypted"] = edited(scanned_pdf(), id, encryption=pikepdf.Encryption(owner="b"))
     sources["read before"] = edited(scanned_pdf(), lambda pdf: write_on(pdf, "Notice", 20, 152, mode=3))
-    for name, source in sources.items():
-        copy = copy_of(source)
+    copies = {kind: copy_of_image(kind) for kind in KINDS if "cmyk" not in kind}
+    copies |= {name: copy_of(source) for name, source in sources.items()}
+    for name, copy in copies.items():
         assert (name, copy.conformance) == (name, "pdf/a-2b")
         (tmp_path / f"{name}.pdf").write_bytes(copy.data)
     (tmp_path / "control.pdf").write_bytes(scanned_pdf())

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 import pikepdf
 import pytest
-from documents.image_kinds import KINDS, coloured
+from documents.image_kinds import coloured
 from documents.making import WORDS, copy_of, paper, saved
 from PIL import ExifTags, Image
 
@@ -23,14 +23,6 @@ STORED_AS = {
 
 def image_in(pdf):
     return pdf.pages[0].Resources.XObject.Im0
-
-
-@pytest.mark.parametrize("kind", KINDS)
-def test_an_image_looks_the_same_and_is_read(kind):
-    wanted, make = KINDS[kind]
-    copy = copy_of(make())
-    assert copy.words() == WORDS
-    assert copy.difference(wanted()) < 2.5
 
 
 @pytest.mark.parametrize("kind", ["JPEG", "PNG", "TIFF", "WEBP", "HEIF"])

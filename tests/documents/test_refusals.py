@@ -1,16 +1,13 @@
 import io
-import random
 import struct
 import subprocess
 import sys
 import zlib
-from tempfile import TemporaryFile
 
 import pikepdf
 import pytest
 from documents.making import (
     WORDS,
-    context,
     copy_of,
     edited,
     paper,
@@ -23,10 +20,9 @@ from documents.making import (
 from pikepdf import Name
 from PIL import Image
 
-from scanledger.corpus import pipeline
 from scanledger.schemas import media
 from scanledger.schemas.limits import Limits
-from scanledger.schemas.reasons import Reason, Refusal
+from scanledger.schemas.reasons import Reason
 
 UNREAD = {"renditions": ("original",)}
 PAGES = [paper([f"Page number {number}"]) for number in range(6)]
@@ -53,22 +49,6 @@ def test_a_file_cut_anywhere_is_truncated(kind):
     assert validated(data)[0].media_type == media_type
     reasons = {refusal(data[: len(data) * cut // 20], **UNREAD).reason for cut in range(2, 20)}
     assert reasons == {Reason.TRUNCATED}
-
-
-@pytest.mark.parametrize("kind", WHOLE)
-def test_damage_ends_in_a_refusal_or_a_verdict_and_never_in_another_error(kind):
-    data, dice, refused = WHOLE[kind][1](), random.Random(7), 0
-    for _ in range(12):
-        broken = bytearray(data)
-        for _ in range(8):
-            broken[dice.randrange(dice.choice([60, 400, len(data)]))] = dice.randrange(256)
-        try:
-            with TemporaryFile() as source:
-                source.write(broken)
-                assert pipeline.process(source, context(Limits(megapixels=5), **UNREAD), {}).evidence.pages
-        except Refusal:
-            refused += 1
-    assert refused
 
 
 def test_a_pdf_cut_inside_an_update_is_not_taken_for_its_earlier_revision():
@@ -145,7 +125,7 @@ def test_the_page_limit_is_named(kind):
 
 
 def test_the_size_limit_is_named():
-    refused = refusal(typed_pdf() + bytes(1 << 20), Limits(megabytes=1))
+    refused = refusal(typed_pdf().ljust(1_000_001), Limits(megabytes=1))
     assert (refused.reason, refused.detail[-4:]) == (Reason.TOO_LARGE, "1 MB")
 
 

@@ -1,22 +1,32 @@
 """A lost copy is rebuilt, and accepted only with the digest that was promoted."""
 
+import hashlib
 import os
 import subprocess
 import sys
 from pathlib import Path
 
 import pikepdf
-from documents.making import add_field, copy_of, edited, paper, saved, scanned_pdf, typed_pdf, write_on
+from documents.making import (
+    add_field,
+    context,
+    copy_of,
+    edited,
+    paper,
+    saved,
+    scanned_pdf,
+    typed_pdf,
+    write_on,
+)
 
-DIGESTS = """
-import hashlib, sys
-from documents.making import context, pipeline
+from scanledger.corpus import pipeline
 
-for name in sys.argv[1:]:
-    with open(name, "rb") as source, pipeline.make_copy(source, context(), {}) as copy:
-        digests = (hashlib.sha256(file.read()).hexdigest() for file in (copy.pdf, copy.ocr))
-        print(name, copy.rendering.conformance, *digests)
-"""
+
+def digests(paths):
+    for path in paths:
+        with Path(path).open("rb") as source, pipeline.make_copy(source, context(), {}) as copy:
+            made = (hashlib.sha256(file.read()).hexdigest() for file in (copy.pdf, copy.ocr))
+            yield " ".join([str(path), copy.rendering.conformance, *made])
 
 
 def busy(pdf):
@@ -37,12 +47,14 @@ def test_another_process_makes_the_same_bytes(tmp_path):
     }
     for name, source in sources.items():
         (tmp_path / name).write_bytes(source)
+    paths = [tmp_path / name for name in sources]
+    # The other process has another order of sets, has read nothing before, and takes the files backwards.
+    env = {**os.environ, "PYTHONHASHSEED": "random", "PYTHONPATH": str(Path(__file__).parents[1])}
+    command = [sys.executable, "-P", __file__, *reversed(paths)]
+    here = sorted(digests(paths))
+    assert sorted(subprocess.check_output(command, env=env, text=True).splitlines()) == here
+    assert {line.split()[-3] for line in here} == {"pdf", "pdf/a-2b"}
 
-    def digests(names, seed):
-        env = {**os.environ, "PYTHONHASHSEED": seed, "PYTHONPATH": str(Path(__file__).parents[1])}
-        command = [sys.executable, "-c", DIGESTS, *names]
-        return sorted(subprocess.check_output(command, cwd=tmp_path, env=env, text=True).splitlines())
 
-    first = digests(sources, "1")
-    assert digests(reversed(sources), "2") == first
-    assert {line.split()[-3] for line in first} == {"pdf", "pdf/a-2b"}
+if __name__ == "__main__":
+    print(*digests(sys.argv[1:]), sep="\n")
