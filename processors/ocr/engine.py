@@ -28,8 +28,6 @@ from scanledger.processors.ocr.recognise import Recogniser, recogniser
 from scanledger.processors.ocr.strays import strays
 from scanledger.processors.ocr.words import Span, split
 
-__all__ = ["ENGINE", "needs_tesseract", "read"]
-
 ENGINE = f"PP-OCRv6 small, recipe {RECIPE}"
 
 cv2.setNumThreads(0)

@@ -2,18 +2,19 @@ import json
 import os
 import subprocess
 import sys
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import pytest
 from ocr.sheets import Sheet, prose
-
-from scanledger.processors.ocr import models
 
 READ = """
 import json, resource, sys, pathlib, cv2
+from concurrent.futures import ThreadPoolExecutor
 from scanledger.processors.contract import Tools
 from scanledger.processors.ocr import engine, models
-tools = Tools(str(models.prepare(pathlib.Path(sys.argv[1]))))
+with ThreadPoolExecutor() as pool:
+    (folder,) = set(pool.map(models.prepare, [pathlib.Path(sys.argv[1])] * 2))
+tools = Tools(str(folder))
 resource.setrlimit(resource.RLIMIT_AS, (4 << 30, 4 << 30))
 reading = engine.read(cv2.imread(sys.argv[2], 0), ["eng"], tools)
 words = [word for line in reading.lines for word in line.words]
@@ -41,21 +42,24 @@ def test_a_cpu_with_only_avx2_reads_correctly(model_cache, tmp_path):
     assert used.name.endswith("int7")
 
 
-def test_deriving_and_reading_load_no_telemetry_and_write_nothing_at_home(tmp_path):
-    home = tmp_path / "home"
-    home.mkdir()
-    _, telemetry = read_in_a_new_process(tmp_path / "cache", tmp_path, HOME=str(home))
+@pytest.fixture(scope="module")
+def derived(tools, tmp_path_factory):
+    """One derivation, asked for by two callers at once, after an interrupted one, with an empty home."""
+    cache, home, scratch = map(tmp_path_factory.mktemp, ("cache", "home", "scratch"))
+    leftover = cache / f"{Path(tools.models).name}.partial"
+    leftover.mkdir()
+    (leftover / "half.bin").touch()
+    return *read_in_a_new_process(cache, scratch, HOME=str(home)), home
+
+
+def test_deriving_and_reading_load_no_telemetry_and_write_nothing_at_home(derived):
+    _, telemetry, home = derived
     assert (telemetry, list(home.iterdir())) == ([], [])
 
 
-def test_two_callers_share_one_derivation_after_an_interrupted_one(tools, tmp_path):
-    finished = Path(tools.models)
-    leftover = tmp_path / f"{finished.name}.partial"
-    leftover.mkdir()
-    (leftover / "half.bin").touch()
-    with ThreadPoolExecutor() as pool:
-        first, second = pool.map(models.prepare, [tmp_path, tmp_path])
-    assert [first] == [second] == [path for path in tmp_path.iterdir() if path.is_dir()]
+def test_two_callers_share_one_derivation_after_an_interrupted_one(tools, derived):
+    finished, (first, _, _) = Path(tools.models), derived
+    assert [first] == [path for path in first.parent.iterdir() if path.is_dir()]
     assert sorted(path.name for path in first.iterdir()) == sorted(path.name for path in finished.iterdir())
     assert (first / "quick.bin").read_bytes() == (finished / "quick.bin").read_bytes()
 
