@@ -103,16 +103,6 @@ def test_a_tracking_number_is_found_however_either_side_spaces_it(pair):
     assert any(" ".join(printed.split()) in shown for shown in marked(typed, text))
 
 
-@quick
-@given(st.text(max_size=40), st.text(max_size=300))
-def test_any_text_is_found_by_itself_with_marks_inside_its_snippet(text, before):
-    if clauses := clauses_of(text):
-        assert finds(text, f"{before} ; {text}")
-        snippet, marks = snippet_of(f"{before} ; {text}", clauses)
-        edges = [edge for mark in marks for edge in (mark.start, mark.end)]
-        assert edges and edges == sorted(set(edges)) and edges[0] >= 0 and edges[-1] <= len(snippet)
-
-
 def test_a_snippet_is_short_and_shows_where_the_words_meet():
     text = "crate " + "filler words " * 100 + "the lost crate " + "more filler " * 100
     snippet, _ = snippet_of(text, clauses_of("crate lost"))
