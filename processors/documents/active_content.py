@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from pikepdf import Name, Pdf, sanitize
+from pikepdf import Array, Dictionary, Name, Object, Pdf, sanitize
 from pikepdf._core import _holders  # finds direct dictionaries too, which `Pdf.objects` does not list
 
 from scanledger.processors.documents.objects import child, drop
@@ -29,6 +29,7 @@ def apply(pdf: Pdf, policies: ActiveContent) -> list[str]:
     notes = []
     for kind in _present(pdf, policies):
         if kind.policy != "keep":
+            _plain_types(pdf)
             kind.remove(pdf)
         notes.append(f"{kind.name}-{'kept' if kind.policy == 'keep' else 'left-out'}")
     return notes
@@ -46,6 +47,17 @@ def _present(pdf: Pdf, policies: ActiveContent) -> list[_Kind]:
     if _holders(pdf, ["/EF", "/RichMediaContent", "/3DD", "/Sound", "/Movie"]):
         kinds.append(_Kind("attachments", policies.attachments, _remove_attachments))
     return kinds
+
+
+def _plain_types(pdf: Pdf) -> None:
+    """pikepdf looks the type of an action or annotation up in a set, which only a direct name can be."""
+    for key in ("/S", "/Subtype"):
+        for holder in _holders(pdf, [key]):
+            kind = holder.get(key)
+            if isinstance(kind, Name) and kind.is_indirect:
+                holder[key] = Object.parse(kind.unparse(resolved=True))
+            elif isinstance(kind, Object) and (kind.is_indirect or isinstance(kind, Array | Dictionary)):
+                del holder[key]
 
 
 def _remove_xfa(pdf: Pdf) -> None:

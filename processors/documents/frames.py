@@ -34,6 +34,7 @@ _DECODER_ERRORS = (
     EOFError,
     RuntimeError,
     LookupError,
+    ArithmeticError,
     TypeError,
     struct.error,
 )

@@ -31,6 +31,11 @@ def test_a_tiff_with_a_negative_strip_is_damaged(tag):
     assert refusal(with_entry(saved(slip(), "TIFF"), tag, SIGNED_LONG, -1)).reason == Reason.DAMAGED
 
 
+def test_a_tiff_with_a_negative_palette_is_damaged():
+    unsigned, signed = (struct.pack("<HHI", 320, kind, 768) for kind in (3, 8))
+    assert refusal(saved(slip("P"), "TIFF").replace(unsigned, signed)).reason == Reason.DAMAGED
+
+
 def test_a_complaint_that_is_no_text_is_a_complaint_like_any_other():
     def broken(pdf):
         return pdf.make_stream(b"\x80" * 2000, Filter=[Name.ASCIIHexDecode, Name.FlateDecode])
@@ -84,3 +89,18 @@ def test_ocr_output_for_an_impossible_page_cannot_be_read(spoilt):
     assert list(read_pages(io.BytesIO(whole))) == [record]
     with pytest.raises(ValueError, match="A page"):
         list(read_pages(io.BytesIO(whole.replace(*spoilt))))
+
+
+@pytest.mark.parametrize(
+    "kind",
+    [lambda pdf: pdf.make_indirect(Name.JavaScript), lambda pdf: pdf.make_stream(b""), lambda _: [Name.URI]],
+    ids=["indirect name", "stream", "array"],
+)
+def test_a_script_is_left_out_however_its_type_is_written(kind):
+    def script(pdf):
+        pdf.Root.OpenAction = Dictionary(S=kind(pdf), JS="app.alert(1)")
+
+    copy = copy_of(edited(typed_pdf(), script))
+    with copy.open() as pdf:
+        assert "/JS" not in pdf.Root.get("/OpenAction", Dictionary())
+    assert "javascript-left-out" in copy.notes
