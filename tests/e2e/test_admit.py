@@ -2,12 +2,15 @@
 
 import hashlib
 import io
+from contextlib import closing
 from datetime import timedelta
 
 import msgspec
 import pytest
+from confluent_kafka import Consumer, Producer, TopicPartition
 from e2e.harness import eventually, fetched, typed, unique
 
+from scanledger.log.config import client_config, producer_config
 from scanledger.producers.inbox import expire_inbox
 from scanledger.schemas import codec
 from scanledger.schemas.control import ControlEvent, InboxSwept
@@ -18,11 +21,12 @@ from scanledger.schemas.views import Health
 
 class Publisher:
     def __init__(self, plane, tenant):
-        self.plane, self.tenant = plane, tenant
+        self.plane, self.tenant, self.site = plane, tenant, plane.site
+        self.s3, self.producer = plane.s3(), Producer(producer_config(self.site.kafka))
 
     def put(self, inbox, name, content):
-        self.plane.s3().put_object(
-            self.plane.site.buckets.inbox, f"{self.tenant}/{inbox}/{name}", io.BytesIO(content), len(content)
+        self.s3.put_object(
+            self.site.buckets.inbox, f"{self.tenant}/{inbox}/{name}", io.BytesIO(content), len(content)
         )
 
     def prepare(self, source=None, metadata=None, **changes):
@@ -38,26 +42,26 @@ class Publisher:
 
     def send(self, submission, key=None):
         job = Identity(self.tenant, *msgspec.structs.astuple(submission)[1:7]).job
-        self.plane.produce(
-            self.plane.site.topics.submissions(self.tenant), codec.encode(submission), key or job
-        )
+        self.producer.produce(self.site.topics.submissions(self.tenant), codec.encode(submission), key or job)
+        assert self.producer.flush(30) == 0
         return job
 
     def answers(self, count):
-        def all_in():
-            outcomes = (
-                codec.decode(m.value(), Outcome)
-                for m in self.plane.records(self.plane.site.topics.outcomes(self.tenant))
-            )
-            found = [outcome for outcome in outcomes if outcome.origin]
-            return len(found) >= count and found
+        """All the direct answers so far, once there are that many."""
 
-        return eventually(all_in)
+        def direct(messages):
+            outcomes = (codec.decode(message.value(), Outcome) for message in messages)
+            return [outcome for outcome in outcomes if outcome.origin]
+
+        topic, heard = self.site.topics.outcomes(self.tenant), []
+        with closing(Consumer(client_config(self.site.kafka) | {"group.id": unique("test")})) as consumer:
+            partitions = consumer.list_topics(topic, 30).topics[topic].partitions
+            consumer.assign([TopicPartition(topic, partition, 0) for partition in partitions])
+            eventually(lambda: heard.extend(consumer.consume(100, 0.05)) or len(direct(heard)) >= count)
+        return direct(self.plane.records(topic))
 
     def inbox(self):
-        listed = self.plane.s3().list_objects(
-            self.plane.site.buckets.inbox, f"{self.tenant}/", recursive=True
-        )
+        listed = self.s3.list_objects(self.site.buckets.inbox, f"{self.tenant}/", recursive=True)
         return [found.object_name for found in listed]
 
 
@@ -117,7 +121,8 @@ def test_every_bad_submission_gets_one_answer_that_names_the_cause(plane, publis
 def test_a_paused_tenants_submissions_wait_in_the_topic_and_their_objects_never_expire(
     plane, publisher, client
 ):
-    plane.run("tenant", "pause", publisher.tenant)
+    pause = f"/v1/tenants/{publisher.tenant}/pause"
+    plane.operator().call("PUT", pause, dict)
     waiting, _abandoned = publisher.prepare(), publisher.prepare()
     job = publisher.send(waiting)
 
@@ -125,12 +130,14 @@ def test_a_paused_tenants_submissions_wait_in_the_topic_and_their_objects_never_
     logged = [codec.decode(m.value(), ControlEvent).fact for m in plane.records(plane.site.topics.control)]
     assert InboxSwept(publisher.tenant, 1) in logged
     assert publisher.inbox() == [f"{publisher.tenant}/{waiting.inbox}/source"]
-    plane.run("tenant", "resume", publisher.tenant)
+    plane.operator().call("DELETE", pause, dict)
     assert [(answer.job, answer.state) for answer in publisher.answers(1)] == [(job, "accepted")]
 
 
 def test_kill_9_of_the_admit_agent_loses_no_submission_and_answers_none_twice(deploy):
-    plane = deploy().up("api", "core")
+    plane = deploy()
+    plane.run("setup")
+    plane.start("core", "worker", "project", "publish")
     publisher = Publisher(plane, "default")
     jobs = [publisher.send(publisher.prepare()) for _ in range(30)]
     plane.start("admit", "worker", "admit")

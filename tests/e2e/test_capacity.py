@@ -3,8 +3,10 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import pytest
+from confluent_kafka import Producer
 from e2e.harness import Deployment, eventually, typed, unique
 
+from scanledger.log.config import client_config
 from scanledger.schemas import codec
 from scanledger.schemas.messages import Task
 
@@ -55,9 +57,11 @@ def test_queue_age_goes_by_pages_not_by_jobs(plane, tenant):
 
 
 def test_submissions_that_wait_in_the_topic_count_toward_queue_age(plane, tenant):
+    http, producer = plane.http(tenant), Producer(client_config(plane.site.kafka))
     for _ in range(10):
-        plane.produce(plane.site.topics.submissions(tenant), b"waiting")
-    eventually(lambda: put(plane.http(tenant), b"not a document").status_code == 429)
+        producer.produce(plane.site.topics.submissions(tenant), b"waiting")
+    assert producer.flush(30) == 0
+    eventually(lambda: put(http, b"not a document").status_code == 429)
 
 
 @pytest.mark.parametrize(("uploads", "size"), [(3, 1000), (1, 4_999_900)])
@@ -82,18 +86,3 @@ def test_concurrent_uploads_and_spool_space_are_bounded(plane, tenant, uploads, 
         go_on.set()
     assert [one.result() for one in slow] == [415] * uploads
     assert put(http, bulk=True).status_code == 202
-
-
-def test_a_paused_tenant_is_refused_and_its_jobs_stand_still(deploy):
-    plane = deploy().up("api", "core")
-    paused, other = plane.add_tenant(), plane.client("default")
-    plane.stop("core")
-    plane.start("core", "worker", "project")
-    job = plane.client(paused).submit(typed(), "claim").job
-    plane.run("tenant", "pause", paused)
-    assert put(plane.http(paused)).json()["reason"] == "paused"
-    plane.start("worker", "worker", "dispatch", "validate", "render", "promote")
-    assert other.wait(other.submit(typed(), "claim").job, 120).state == "archived"
-    assert plane.operator().status(job).version == 1
-    plane.run("tenant", "resume", paused)
-    assert plane.operator().wait(job, 120).state == "archived"

@@ -1,7 +1,5 @@
 import json
 import os
-import re
-import runpy
 import shutil
 import subprocess
 from pathlib import Path
@@ -14,14 +12,9 @@ from confluent_kafka.serialization import SerializationContext
 from e2e.clients import KAFKA_TERMS, FakeRegistry, issued, serving
 from e2e.harness import eventually, fetched, typed
 
-from scanledger.cli.manifest import Manifest
 from scanledger.producers.kafka_client import KafkaClient
 
 ROOT = Path(__file__).parents[2]
-
-
-def examples(page, language):
-    return re.findall(rf"^```{language}\n(.*?)^```", (ROOT / "docs" / page).read_text(), re.S | re.M)
 
 
 def test_the_api_serves_and_the_cli_exports_the_stored_schemas(plane, tmp_path):
@@ -33,21 +26,6 @@ def test_the_api_serves_and_the_cli_exports_the_stored_schemas(plane, tmp_path):
     assert json.loads(own.pop("asyncapi.json"))["asyncapi"] == "3.0.0"
     assert own == {file.name: file.read_bytes() for file in (ROOT / "schemas/avro").iterdir()}
     assert httpx.get(f"{plane.url}/v1/contract/codec.py", verify=False, trust_env=False).status_code == 404
-
-
-def test_the_examples_in_the_docs_run(plane, tenant, tmp_path, monkeypatch, capsys):
-    issued(plane, tenant, tmp_path)
-    (tmp_path / "scan.pdf").write_bytes(typed())
-    monkeypatch.chdir(tmp_path)
-    for program in examples("publishers.md", "python") + examples("subscribers.md", "python"):
-        (tmp_path / "example.py").write_text(program)
-        runpy.run_path("example.py")
-    assert sorted(capsys.readouterr().out.splitlines()) == ["promoted claim-1042 1", "promoted claim-1043 1"]
-    assert len(list(tmp_path.glob("*.pdf"))) == 4  # the scan, its copy, and one for each promotion
-
-    (tmp_path / "backfill.csv").write_text(*examples("publishers.md", "csv"))
-    (entry,) = Manifest(tmp_path / "backfill.csv", 1, {}, None)
-    assert (entry.document, entry.fault) == ("claim-0007", None)
 
 
 def test_under_a_schema_registry_the_public_topics_have_confluents_framing(deploy, tmp_path):

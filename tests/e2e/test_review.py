@@ -1,11 +1,12 @@
 import json
 
 import pytest
-from e2e.harness import eventually, fetched, typed, unique
+from e2e.harness import archived, eventually, fetched, typed, unique
 
 from scanledger.schemas import codec
 from scanledger.schemas.denial import Denied
 from scanledger.schemas.messages import Outcome, Promotion
+from scanledger.schemas.views import Status
 
 
 def in_review(client, **terms):
@@ -65,3 +66,14 @@ def test_a_release_in_bulk_waives_only_the_named_check(plane, tenant, client):
     assert [client.status(job).state for job in jobs] == ["review", "review"]
     plane.run(*release, "field-missing")
     assert [client.status(job).state for job in jobs] == ["archived", "review"]
+
+
+def test_a_paused_tenant_is_refused_and_its_jobs_stand_still(plane, tenant, client):
+    job = in_review(client).job
+    plane.operator().call("PUT", f"/v1/tenants/{tenant}/pause", dict)
+    assert plane.http(tenant).put("/v1/documents/d/revisions/1", content=typed()).json()["reason"] == "paused"
+    due = client.call("POST", f"/v1/jobs/{job}/retry", Status, {"reason": "second-look"})
+    archived(plane.client(plane.add_tenant()))
+    assert not due.settled and client.status(job).version == due.version
+    plane.operator().call("DELETE", f"/v1/tenants/{tenant}/pause", dict)
+    assert client.wait(job, 120).state == "review"
