@@ -16,7 +16,7 @@ from scanledger.cli.arguments import (
 
 
 class _Version(Action):
-    def __call__(self, parser: ArgumentParser, *_: object) -> None:  # type: ignore[override]
+    def __call__(self, parser: ArgumentParser, *_: object) -> None:
         from importlib.metadata import version  # too slow for every other command
 
         print(parser.prog, version("scanledger"))
