@@ -4,8 +4,6 @@ import httpx
 from e2e.harness import Running, eventually
 from msgspec.structs import replace
 
-from scanledger.stack.home import free_port
-
 
 def statuses(found):
     return {one["check"]: one["status"] for one in found}
@@ -51,17 +49,3 @@ def test_a_dead_service_stops_no_other_check_and_each_failure_has_a_fix(deploy, 
     assert expected.items() <= found.items()
     assert all(one["fix"] for one in done if one["status"] == "failed")
     assert services.s3.secret_key not in str(done)
-
-
-def test_a_probe_passes_only_while_the_worker_runs(plane):
-    port = free_port()
-
-    def probe():
-        return plane.run("probe", "--port", port, status=None).returncode
-
-    try:
-        worker = plane.start("probed", "worker", "publish", "--health-port", str(port))
-        eventually(lambda: probe() == 0)
-    finally:
-        plane.kill("probed")
-    assert worker.returncode and probe() == 1

@@ -2,15 +2,19 @@
 
 import json
 import os
+import re
 import shutil
 import signal
 import stat
+import subprocess
 from contextlib import suppress
+from functools import partial
 
 import psutil
 import pypdfium2 as pdfium
 import pytest
 from e2e.harness import Running, archived, eventually, fetched, scan, typed
+from stack.tools import alive, query
 
 from scanledger import stack
 from scanledger.schemas import codec
@@ -39,10 +43,6 @@ def scans(tmp_path_factory):
 def family(local):
     found = [psutil.Process(pid) for pid in stack.pids(local.folder).values()]
     return {process for parent in found for process in (parent, *parent.children(recursive=True))}
-
-
-def alive(processes):
-    return [process for process in processes if process.is_running() and process.status() != "zombie"]
 
 
 def promoted(local):
@@ -134,13 +134,30 @@ def test_down_leaves_no_process_and_the_answers_outlive_postgresqls_data(local):
     assert not alive(everything)
     assert "is down" in local.run("status", jobs[0], status=2).stderr
     shutil.rmtree(local.folder / "data/postgres")
-    local.run("up", "--detach")
+    local.foreground = subprocess.Popen(
+        [*local.command, "up", "--json"],
+        env=local.environment,
+        stdout=subprocess.PIPE,
+        preexec_fn=partial(signal.signal, signal.SIGINT, signal.SIG_DFL),  # a background job ignores it
+    )
+    assert json.loads(local.foreground.stdout.readline())["api"] == local.url
     assert [(client.status(job), client.history(job), client.ledger(job)) for job in jobs] == before
     assert sorted(promoted(local)) == sorted(jobs)
 
 
-def test_a_lost_log_is_a_refusal_to_start_and_never_an_empty_archive(local):
-    local.run("down")
+def test_ctrl_c_ends_a_foreground_stack(local):
+    everything = family(local)
+    with local.foreground as command:
+        command.send_signal(signal.SIGINT)
+    assert everything and (command.returncode, alive(everything)) == (0, [])
+
+
+def test_a_lost_log_is_a_refusal_to_start_that_stops_this_home_alone(local, services):
+    neighbour = query(services.postgres, "SELECT pg_postmaster_start_time()")
     shutil.rmtree(local.folder / "data/kafka")
-    assert "No empty log" in local.run("up", "--detach", status=2).stderr
-    assert stack.pids(local.folder) == {}
+    refusal = local.run("up", "--detach", status=2).stderr
+    assert re.search(r"(?s)status 2.*No empty log.*logs/prepare\.log", refusal)
+    started = json.loads((local.folder / "run/report.json").read_text())["pids"]
+    assert len(started) == 4
+    eventually(lambda: not any(map(psutil.pid_exists, started.values())))
+    assert query(services.postgres, "SELECT pg_postmaster_start_time()") == neighbour

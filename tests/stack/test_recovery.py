@@ -1,16 +1,15 @@
 """A stack comes back whole from whatever ended it, and leaves nothing behind."""
 
-import json
 import os
 import shutil
 import signal
 import socket
 import subprocess
 import sys
-from contextlib import suppress
 
 import psutil
 import pytest
+from msgspec.structs import replace
 from stack.tools import TOY_PLAN, alive, eventually, family, query, save_everywhere, saved
 
 from scanledger import stack
@@ -70,42 +69,25 @@ def test_a_deleted_postgres_folder_is_made_and_prepared_anew(home):
     assert query(postgres, "SELECT * FROM notes") == []
 
 
-def test_start_replaces_the_orphans_of_a_killed_supervisor(home):
-    before, processes = stack.services(home), family(home)
-    query(Postgres(before.postgres.url + "?dbname=postgres"), "DROP DATABASE scanledger (FORCE)")
-    processes[0].kill()
-    assert stack.start(home, **TOY_PLAN) == before
-    assert alive(processes) == []
-    assert saved(before) == SAVED
-    assert query(before.postgres, "SELECT * FROM notes") == []
-
-
-def test_start_after_killing_everything_copes_with_a_taken_port_and_reused_pids(home):
+def test_start_after_a_killed_supervisor_copes_with_orphans_a_taken_port_and_reused_pids(home):
     before, pids, processes = stack.services(home), stack.pids(home), family(home)
-    for process in processes:
-        with suppress(psutil.NoSuchProcess):
-            process.kill()
-    eventually(lambda: not alive(processes))
+    query(Postgres(before.postgres.url + "?dbname=postgres"), "DROP DATABASE scanledger (FORCE)")
+    killed = [psutil.Process(pids[name]) for name in ("supervisor", "kafka")]
+    for process in killed:
+        process.kill()
+    eventually(lambda: not alive(killed))
+    assert {pids[name] for name in ("postgres", "s3", "worker")} <= {each.pid for each in alive(processes)}
     port = int(before.kafka.servers.rpartition(":")[2])
     with socket.create_server(("127.0.0.1", port)), subprocess.Popen(["cat"], stdin=subprocess.PIPE) as other:
         for record in (home / "run/report.json", home / "data/postgres/postmaster.pid"):
             record.write_text(record.read_text().replace(str(pids["postgres"]), str(other.pid)))
         after = stack.start(home, **TOY_PLAN)
         assert other.poll() is None
+    assert alive(processes) == []
     assert after.kafka.servers != before.kafka.servers
-    assert (after.s3, after.postgres, after.api_port) == (before.s3, before.postgres, before.api_port)
+    assert after == replace(before, kafka=replace(before.kafka, servers=after.kafka.servers))
     assert saved(after) == SAVED
-
-
-def test_a_failed_prepare_is_explained_and_stops_its_own_home_alone(home, tmp_path):
-    neighbours, witness = stack.pids(home), tmp_path / "report"
-    refuse = ["/bin/sh", "-c", f"cp run/report.json '{witness}'; echo 'The master key is wrong.' >&2; exit 2"]
-    with pytest.raises(stack.StackError, match=r"(?s)status 2.*The master key is wrong.*logs/prepare\.log"):
-        stack.start(tmp_path / "second", prepare=refuse)
-    started = json.loads(witness.read_text())["pids"]
-    assert len(started) == 4
-    assert not [pid for pid in started.values() if psutil.pid_exists(pid)]
-    assert stack.pids(home) == neighbours
+    assert query(after.postgres, "SELECT * FROM notes") == []
 
 
 def test_stop_leaves_no_process(home):
@@ -116,12 +98,11 @@ def test_stop_leaves_no_process(home):
     assert (stack.running(home), stack.pids(home)) == (False, {})
 
 
-@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+@pytest.mark.parametrize("ending", [signal.SIGTERM, signal.SIGKILL])
 def test_a_foreground_stack_ends_with_its_command(used_home, ending):
     stack.stop(used_home)
     script = (
-        "import pathlib, signal, sys; from scanledger import stack;"
-        "signal.signal(signal.SIGINT, signal.default_int_handler);"
+        "import pathlib, sys; from scanledger import stack;"
         "stack.start(pathlib.Path(sys.argv[1]), detach=False, on_ready=lambda _: print('up', flush=True))"
     )
     with subprocess.Popen([sys.executable, "-c", script, used_home], stdout=subprocess.PIPE) as command:

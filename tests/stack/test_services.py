@@ -1,6 +1,5 @@
 """What a running stack offers, and to whom."""
 
-import asyncio
 import ipaddress
 import stat
 import subprocess
@@ -8,19 +7,16 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from io import BytesIO
 
-import faust
 import psutil
 import psycopg
 import pytest
 from confluent_kafka import KafkaError, KafkaException, Producer
 from confluent_kafka import admin as kafka_admin
-from minio.commonconfig import ENABLED
 from minio.error import S3Error
-from minio.versioningconfig import VersioningConfig
 from msgspec.structs import astuple, replace
-from stack.seaweed import seaweed
 from stack.tools import (
     TOY_PLAN,
+    assert_keeps_versions,
     create_topic,
     eventually,
     family,
@@ -33,12 +29,6 @@ from stack.tools import (
 
 from scanledger import stack
 from scanledger.stack.home import Home
-
-
-@pytest.fixture(scope="module", autouse=True)  # so that it warms up during the other tests
-def other_store(tmp_path_factory):
-    with seaweed(tmp_path_factory.mktemp("seaweed")) as s3:
-        yield s3
 
 
 @pytest.fixture(scope="module")
@@ -150,40 +140,6 @@ def test_only_committed_transactions_are_read_from_a_compacted_topic(services):
     assert eventually(lambda: read_all(services.kafka, "compacted")) == [b"committed"]
 
 
-def test_a_faust_agent_receives_a_record(services, tmp_path):
-    kafka = services.kafka
-    create_topic(kafka, "work")
-    assert send(kafka, "work", b"task") is None
-
-    async def receive():
-        received = asyncio.Queue()
-        app = faust.App(
-            "agent",
-            broker=f"kafka://{kafka.servers}",
-            broker_credentials=faust.SASLCredentials(
-                username=kafka.username, password=kafka.password, mechanism=kafka.mechanism
-            ),
-            value_serializer="raw",
-            topic_allow_declare=False,
-            topic_disable_leader=True,
-            web_enabled=False,
-            datadir=tmp_path,
-        )
-
-        @app.agent(app.topic("work"))
-        async def agent(stream):
-            async for value in stream:
-                await received.put(value)
-
-        await app.start()
-        try:
-            return await asyncio.wait_for(received.get(), 60)
-        finally:
-            await app.stop()
-
-    assert asyncio.run(receive()) == b"task"
-
-
 def test_the_products_role_makes_databases_and_schemas_but_is_no_superuser(services):
     query(services.postgres, "CREATE DATABASE other")
     query(services.postgres, "CREATE SCHEMA other")
@@ -208,15 +164,6 @@ def test_a_full_log_is_cut_and_its_end_kept(home):
     assert older.read_bytes().endswith(b"last words")
 
 
-def assert_keeps_versions(s3):
-    client = store(s3)
-    client.make_bucket("versioned")
-    client.set_bucket_versioning("versioned", VersioningConfig(ENABLED))
-    written = {client.put_object("versioned", "name", BytesIO(b"x"), 1).version_id for _ in range(2)}
-    assert len(written) == 2
-    assert {each.version_id for each in client.list_objects("versioned", include_version=True)} == written
-
-
 def test_the_store_keeps_versions(services):
     assert_keeps_versions(services.s3)
 
@@ -230,9 +177,3 @@ def test_a_deleted_object_leaves_the_disk(home, services):
     assert subprocess.call(search) == 0
     client.remove_object("keys", "key")
     eventually(lambda: subprocess.call(search) == 1, seconds=30)
-
-
-def test_seaweedfs_keeps_versions_and_wants_its_key(other_store):
-    assert_keeps_versions(other_store)
-    with pytest.raises(S3Error, match="SignatureDoesNotMatch"):
-        store(replace(other_store, secret_key="wrong")).list_buckets()
