@@ -1,28 +1,27 @@
-"""Times rebuild and verify on a made-up log in real Kafka, against a bare consume-and-decode loop.
+"""Rebuild, seal, export and verify on a made-up log in real Kafka, against a loop that only reads it.
 
-python -m benchmarks.audit --events 1000000
+CPU time and memory leave the services out.
 """
 
-import argparse
 import multiprocessing
 import os
 import tempfile
-import time
 from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor, wait
-from contextlib import closing, suppress
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import closing
 from itertools import islice
-from pathlib import Path
 from zipfile import ZipFile
 
 import psutil
 from confluent_kafka import Producer
 
 from benchmarks.audit_log import Log
+from benchmarks.figures import row, table, timed
+from benchmarks.inputs import Given
+from benchmarks.local import empty_home
+from benchmarks.usage import cpu_here, memory_samples
 from scanledger import stack
-from scanledger.home import Home
 from scanledger.ledger.audit.export import Limit, export
-from scanledger.ledger.audit.live import verify_live
 from scanledger.ledger.audit.notes import PublicKey
 from scanledger.ledger.audit.sealer import Sealer
 from scanledger.ledger.audit.signing import KeyFiles
@@ -39,7 +38,6 @@ from scanledger.schemas import codec
 from scanledger.schemas.events import Event
 from scanledger.schemas.fold.records import stream_of
 from scanledger.schemas.identity import partition_of
-from scanledger.settings import Settings
 
 Phase = Callable[[Site, int], None]
 
@@ -86,78 +84,39 @@ def exporting(site: Site, _: int) -> None:
 
 
 def verifying(site: Site, events: int) -> None:
-    result = verify(site.spool / "export", _key(site))
+    result = verify(site.spool / "export", PublicKey.parse(KeyFiles(site.master_key).public.read_text()))
     assert result.ok and result.records == events, result
-
-
-def verifying_live(site: Site, events: int) -> None:
-    result = verify_live(site, _key(site))
-    assert result.ok and result.records == events, result
-
-
-def _key(site: Site) -> PublicKey:
-    return PublicKey.parse(KeyFiles(site.master_key).public.read_text())
 
 
 PHASES: dict[str, Phase] = {
-    "bare": bare,
-    "rebuild": rebuilding,
-    "seal": sealing,
-    "export": exporting,
-    "verify": verifying,
-    "verify-live": verifying_live,
+    "Consume and decode": bare,
+    "Rebuild of the read models": rebuilding,
+    "Seal": sealing,
+    "Export": exporting,
+    "Verify": verifying,
 }
-TARGETS = {"rebuild": "20,000", "verify": "50,000"}
 
 
 def _timed(phase: Phase, site: Site, events: int) -> tuple[float, float]:
-    before, start = sum(os.times()[:4]), time.perf_counter()
-    phase(site, events)
-    return time.perf_counter() - start, sum(os.times()[:4]) - before
-
-
-def _resident(process: psutil.Process) -> int:
-    with suppress(psutil.NoSuchProcess):
-        return sum(one.memory_info().rss for one in (process, *process.children(recursive=True)))
-    return 0
+    before = cpu_here()
+    return timed(phase, site, events), cpu_here() - before
 
 
 def measured(phase: Phase, site: Site, events: int) -> tuple[float, float, int]:
     """In a fresh process: seconds, CPU seconds, and the peak resident bytes of it and its children."""
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        process, peak = psutil.Process(pool.submit(os.getpid).result()), 0
-        running = pool.submit(_timed, phase, site, events)
-        while wait([running], 0.2).not_done:
-            peak = max(peak, _resident(process))
-        return *running.result(), max(peak, _resident(process))
+        with memory_samples(psutil.Process(pool.submit(os.getpid).result())) as samples:
+            seconds, cpu = pool.submit(_timed, phase, site, events).result()
+        return seconds, cpu, max(samples)
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--events", type=int, default=1_000_000)
-    parser.add_argument("--until", choices=PHASES, default="verify", help="the last phase to run")
-    arguments = parser.parse_args()
-    events, names = arguments.events, list(PHASES)
-    with tempfile.TemporaryDirectory(prefix="scanledger-benchmark-") as folder:
-        home = Home(Path(folder), Settings())
-        try:
-            stack.start(home.path)
-            generate(site := home.site(), events)
-            print(
-                f"{events:,} events on {site.partitions} partitions. CPU and memory leave the services out."
-            )
-            print(f"{'':12}{'events/s':>10}{'target':>8}{'of bare':>9}{'CPU µs/event':>14}{'peak MB':>9}")
-            times = {}
-            for name in names[: names.index(arguments.until) + 1]:
-                times[name], cpu, peak = measured(PHASES[name], site, events)
-                print(
-                    f"{name:12}{events / times[name]:10,.0f}{TARGETS.get(name, ''):>8}"
-                    f"{times['bare'] / times[name]:9.2f}{cpu / events * 1e6:14.1f}{peak / 1e6:9.0f}",
-                    flush=True,
-                )
-        finally:
-            stack.stop(home.path)
-
-
-if __name__ == "__main__":
-    main()
+def run(given: Given) -> None:
+    events, times = given.size(1_000_000, 5000), []
+    with empty_home() as local:
+        stack.start(local.folder)
+        generate(site := local.home.site(), events)
+        table(f"On {events:,} events", "Events/s", "Of the first", "CPU µs an event", "Peak MB")
+        for name, phase in PHASES.items():
+            seconds, cpu, peak = measured(phase, site, events)
+            times.append(seconds)
+            row(name, events / seconds, times[0] / seconds, cpu / events * 1e6, peak / 1e6)

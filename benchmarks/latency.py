@@ -1,134 +1,103 @@
-"""Intake and turnaround, idle and under load: `python -m benchmarks.latency FOLDER`, a folder of receipts."""
+"""Intake and turnaround, idle and under load, and what the stack costs at rest."""
 
-import argparse
 import os
 import time
-from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from itertools import count, cycle, islice
-from pathlib import Path
+from itertools import cycle, islice
 
-from benchmarks.common import Local, local_stack, percentile, scans_in, timed
-from benchmarks.reading import as_pdf, bound
+from benchmarks.figures import SPREAD, duration, figure, row, spread, table, timed
+from benchmarks.inputs import Given, born_digital, scans_in
+from benchmarks.local import Local, archive, caught_up, local_stack, submit
+from benchmarks.usage import cpu_spent, memory_samples, resident
 from scanledger.producers.client import Client
-from scanledger.schemas.views import Tenant
+from scanledger.schemas.views import JobPage, Tenant
 
-_numbers = count()
-
-
-def submit(client: Client, source: bytes, *, bulk: bool = False) -> str:
-    return client.submit(source, f"doc-{next(_numbers)}", bulk=bulk).job
+_CLIENTS, _LARGE_AT_ONCE = 8, 40
 
 
-def padded(size: int) -> bytes:
+def run(given: Given) -> None:
+    receipts = [scan.read_bytes() for scan in scans_in(given.receipts)]
+    with local_stack() as local:
+        local.run("down")
+        facts = {"Warm start of the local stack": duration(timed(local.run, "up", "--detach"))}
+        facts["The idle stack"] = _at_rest(local, given.size(15, 2))
+        with local.client() as client:
+            table("", *SPREAD)
+            _turnarounds(client, receipts[::-1], 2)
+            row("One receipt to archived, idle", *_turnarounds(client, receipts, given.size(20, 2)))
+            caught_up(client)
+            row("200 KB upload to a durable 202, idle", *_uploads(client, given.size(100, 5)))
+            _beside_crowds(local, client, receipts, given)
+            facts |= _floods(local, client, given)
+    table("", "")
+    for name, fact in facts.items():
+        row(name, fact)
+
+
+def _at_rest(local: Local, seconds: int) -> str:
+    time.sleep(seconds)  # Kafka is still compiling itself
+    with cpu_spent(parts := local.parts()) as spent:
+        time.sleep(seconds)
+    return f"{sum(spent.values()) / seconds:.1%} of a core, {resident(parts['supervisor']) / 1e9:.2f} GB"
+
+
+def _padded(size: int) -> bytes:
+    """Accepted as a PDF, and then rejected at little cost."""
     return b"%PDF-1.7\n" + os.urandom(size)
 
 
-def uploads(client: Client, rounds: int) -> list[float]:
+def _uploads(client: Client, rounds: int) -> list[str]:
     """Spaced out, so that each meets the system as it is without the one before."""
-    source, times = padded(200_000), []
+    source, times = _padded(200_000), []
     for _ in range(rounds):
-        times.append(timed(lambda: submit(client, source)))
+        times.append(timed(submit, client, source))
         time.sleep(0.1)
-    return times
+    return spread(times)
 
 
-def turnarounds(client: Client, receipts: list[bytes]) -> list[float]:
-    def archive(receipt: bytes) -> None:
-        assert client.wait(submit(client, receipt)).state == "archived"
-
-    return [timed(lambda receipt=receipt: archive(receipt)) for receipt in receipts]  # type: ignore[misc]
+def _turnarounds(client: Client, receipts: list[bytes], rounds: int) -> list[str]:
+    return spread([timed(archive, client, receipt) for receipt in islice(cycle(receipts), rounds)])
 
 
-def show(name: str, seconds: list[float]) -> None:
-    figures = "  ".join(
-        f"{label} {percentile(seconds, share) * 1000:6.0f}" for label, share in (("p50", 0.5), ("p99", 0.99))
-    )
-    print(f"{name:52}{figures} ms of {len(seconds)}", flush=True)
+def _beside_crowds(local: Local, client: Client, receipts: list[bytes], given: Given) -> None:
+    many, rounds = list(islice(cycle(receipts), given.size(500, 40))), given.size(10, 2)
+    with local.client("crowd") as crowd:
+        for receipt in many:
+            submit(crowd, receipt)
+        row(f"One receipt beside another tenant's {len(many)}", *_turnarounds(client, receipts, rounds))
+        row("200 KB upload, with rendering saturated", *_uploads(client, given.size(200, 5)))
+        _pause(crowd)
+    with local.client("backfill") as backfill:
+        for receipt in many:
+            submit(backfill, receipt, bulk=True)
+        row(
+            f"One receipt beside its tenant's backfill of {len(many)}",
+            *_turnarounds(backfill, receipts, rounds),
+        )
+        _pause(backfill)
 
 
-def idle(local: Local, receipts: list[bytes]) -> None:
-    client, source = local.client(), padded(200_000)
-    turnarounds(client, receipts[-2:])
-    show("One receipt to archived, idle", turnarounds(client, receipts[:20]))
-    show("200 KB to a durable 202, idle", uploads(client, 100))
-    with ThreadPoolExecutor(8) as pool:
-        seconds = timed(lambda: list(pool.map(lambda _: submit(client, source), range(1000))))
-    print(f"200 KB uploads from 8 clients: {1000 / seconds:.0f} a second", flush=True)
-    large = padded(25_000_000)
-    with local.peak("api") as samples, ThreadPoolExecutor(40) as pool:
-        list(pool.map(lambda _: submit(client, large), range(40)))
-    print(
-        f"40 uploads of 25 MB at once: the API grows by {(max(samples) - samples[0]) / 1e6:.0f} MB",
-        flush=True,
-    )
+def _pause(client: Client) -> None:
+    """Ends a load, which must have lasted for as long as it was measured against."""
+    path = f"/v1/tenants/{client.tenant}/pause"
+    client.call("PUT", path, Tenant)
+    assert client.call("GET", "/v1/jobs", JobPage, {"tenant": client.tenant, "state": "processing"}).jobs
 
 
-def beside(
-    local: Local, name: str, tenant: str, load: Callable[[Client], object], receipts: list[bytes]
-) -> None:
-    load(local.client(tenant))
-    client = local.client(tenant if "another" not in name else "observer")
-    time.sleep(3)
-    show(f"One receipt beside {name}", turnarounds(client, receipts[:10]))
-    if "another" in name:
-        show("200 KB to a durable 202, rendering saturated", uploads(client, 200))
-    client.call("PUT", f"/v1/tenants/{tenant}/pause", Tenant)
-
-
-def loaded(local: Local, scans: list[Path], receipts: list[bytes]) -> None:
-    bundle = bound(
-        list(islice(cycle([as_pdf(scan) for scan in scans]), 300)), local.folder / "bundle.pdf"
-    ).read_bytes()
-    many = list(islice(cycle(receipts), 500))
-    beside(local, "a 300-page bundle", "bundles", lambda client: submit(client, bundle), receipts)
-    beside(local, "another tenant's 500", "crowd", lambda client: [submit(client, r) for r in many], receipts)
-    beside(
-        local,
-        "its tenant's backfill",
-        "backfill",
-        lambda client: [submit(client, r, bulk=True) for r in many],
-        receipts,
-    )
-
-
-def at_rest(local: Local) -> None:
-    local.run("down")
-    print(f"Warm start: {timed(lambda: local.run('up', '--detach')):.1f} s")
-    job = submit(local.client(), padded(10))
-    for command in (["--help"], ["status", job]):
-        show(
-            f"scanledger {command[0]}",
-            [timed(lambda command=command: local.run(*command)) for _ in range(10)],
-        )  # type: ignore[misc]
-    time.sleep(15)
-    parts = local.family("supervisor")
-    used = lambda: sum(sum(process.cpu_times()[:2]) for process in parts if process.is_running())  # noqa: E731
-    before = used()
-    time.sleep(20)
-    print(
-        f"Idle: {(used() - before) / 20:.1%} of a core, {local.resident('supervisor') / 1e9:.2f} GB",
-        flush=True,
-    )
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", type=Path)
-    parser.add_argument("--only", choices=("rest", "idle", "loaded"))
-    arguments = parser.parse_args()
-    scans = scans_in(arguments.folder)
-    receipts = [scan.read_bytes() for scan in scans]
-    parts: dict[str, Callable[[Local], None]] = {
-        "rest": at_rest,
-        "idle": lambda local: idle(local, receipts),
-        "loaded": lambda local: loaded(local, scans, receipts),
+def _floods(local: Local, client: Client, given: Given) -> dict[str, str]:
+    archive(client, born_digital(1, seed=0))  # behind the last tasks of the paused tenants
+    uploads, megabytes = given.size(1000, 16), given.size(25, 1)
+    seconds = timed(_flood, client, _padded(200_000), uploads, _CLIENTS)
+    large = _padded(megabytes * 1_000_000)
+    with memory_samples(local.parts()["api"]) as samples:
+        _flood(client, large, _LARGE_AT_ONCE, _LARGE_AT_ONCE)
+    growth = (max(samples) - samples[0]) / 1e6
+    return {
+        f"200 KB uploads from {_CLIENTS} clients": f"{figure(uploads / seconds)} a second",
+        f"{_LARGE_AT_ONCE} uploads of {megabytes} MB at once": f"The API grows by {growth:.0f} MB",
     }
-    for name, part in parts.items():
-        if arguments.only in (None, name):
-            with local_stack() as local:
-                part(local)
 
 
-if __name__ == "__main__":
-    main()
+def _flood(client: Client, source: bytes, uploads: int, at_once: int) -> None:
+    with ThreadPoolExecutor(at_once) as pool:
+        list(pool.map(lambda _: submit(client, source), range(uploads)))

@@ -31,7 +31,6 @@ class Peer:
 
     def read(self, sources: list[Path], out: Path, mode: str) -> None:
         """Many files get a process for each core, which is its fastest way. One file gets all the cores."""
-        out.mkdir(exist_ok=True)
         jobs = CORES if len(sources) == 1 else 1
         for future in [
             self._pool.submit(_ocr, source, out / source.name, jobs, MODES[mode]) for source in sources

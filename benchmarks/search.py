@@ -1,29 +1,22 @@
-"""Status and search latency over HTTP, among many jobs: `python -m benchmarks.search [--jobs N]`.
+"""Status and search latency over HTTP, among many jobs, one request at a time.
 
 Every job is on the log and in the index. The newest, which are the hits, also have their text in the vault,
 and go through the indexer itself. The rest are indexed from made-up text that is never stored.
 """
 
-import argparse
 import asyncio
 import hashlib
-import os
 import random
-import statistics
-import subprocess
-import sys
-import tempfile
-import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack
 from datetime import timedelta
 from itertools import accumulate
-from pathlib import Path
 
 import httpx
 from confluent_kafka import Producer
 
-from scanledger import stack
+from benchmarks.figures import SPREAD, row, spread, table, timed
+from benchmarks.inputs import Given
+from benchmarks.local import local_stack
 from scanledger.home import Home
 from scanledger.ledger.journal import Subject, claim, key_of, now
 from scanledger.ledger.plane import Plane, open_plane
@@ -39,9 +32,7 @@ from scanledger.schemas.identity import partition_of, revision_prefix
 from scanledger.schemas.policy import Policy, Retention
 from scanledger.schemas.results import GateSummary, Pages, Rendering
 from scanledger.schemas.search import Source
-from scanledger.settings import load_settings
 
-COMMAND = [sys.executable, "-P", "-m", "scanledger"]
 TENANT = "default"
 STORED, LONG = 100, 3
 chance = random.Random(1)
@@ -139,11 +130,8 @@ async def seed_crowd(seeder: Seeder, count: int) -> list[str]:
 async def seed_stored(seeder: Seeder, name: str, documents: list[list[str]]) -> list[str]:
     jobs = [await seeder.archive(f"{name}-{n}", pages) for n, pages in enumerate(documents)]
     await seeder.projected(jobs)
-    pages, wall, cpu = sum(map(len, documents)), time.perf_counter(), time.process_time()
     while await Indexer(seeder.plane).step():
         pass
-    wall, cpu = (1000 * spent / pages for spent in (time.perf_counter() - wall, time.process_time() - cpu))
-    print(f"Indexing {name} documents: {wall:.1f} ms a page, {cpu:.1f} of them the indexer's CPU", flush=True)
     return jobs
 
 
@@ -156,17 +144,6 @@ async def seed(home: Home, count: int, pages: int) -> list[str]:
         return jobs + await seed_stored(seeder, "short", [[page(n, 45)] for n in range(STORED)])
 
 
-def timed(name: str, rounds: int, request: Callable[[], None]) -> None:
-    request()
-    times = []
-    for _ in range(rounds):
-        start = time.perf_counter()
-        request()
-        times.append(1000 * (time.perf_counter() - start))
-    cuts = statistics.quantiles(times, n=100, method="inclusive")
-    print(f"{name:52} p50 {cuts[49]:6.1f} ms   p99 {cuts[98]:6.1f} ms", flush=True)
-
-
 def measure(http: httpx.Client, jobs: list[str], rounds: int) -> None:
     def status() -> None:
         assert http.get(f"/v1/jobs/{chance.choice(jobs)}").json()["state"] == "archived"
@@ -175,39 +152,25 @@ def measure(http: httpx.Client, jobs: list[str], rounds: int) -> None:
         hits = http.post("/v1/search", json={"q": query, "tenant": TENANT}).raise_for_status().json()["hits"]
         assert len(hits) >= least and all(hit["matches"] for hit in hits)
 
-    timed("Status", 5 * rounds, status)
-    timed("A tracking number, spaced otherwise", rounds, lambda: search(_any_tracking(), 1))
-    timed("A word of every job, 10 hits", rounds, lambda: search("delivery", 10))
-    timed("Three common words, 10 hits", rounds, lambda: search(f"delivery note {_WORDS[0]}", 10))
-    timed("A word on the last page of the long documents", rounds, lambda: search("the appendix", 1))
-    timed("A word of no job", rounds, lambda: search("unheardofword", 0))
+    requests: dict[str, Callable[[], None]] = {
+        "Status": status,
+        "A tracking number, spaced otherwise": lambda: search(_any_tracking(), 1),
+        "A word of every job, 10 hits": lambda: search("delivery", 10),
+        "Three common words, 10 hits": lambda: search(f"delivery note {_WORDS[0]}", 10),
+        "A word on the last page of the long documents": lambda: search("the appendix", 1),
+        "A word of no job": lambda: search("unheardofword", 0),
+    }
+    table(f"Among {len(jobs):,} jobs", *SPREAD)
+    for name, request in requests.items():
+        request()
+        row(name, *spread([timed(request) for _ in range(rounds)]))
 
 
 def _any_tracking() -> str:
     return tracking(chance.randrange(STORED), chance.choice(["", "-"]))
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--jobs", type=int, default=100_000)
-    parser.add_argument("--pages", type=int, default=3000, help="of each long document")
-    parser.add_argument("--rounds", type=int, default=200)
-    arguments = parser.parse_args()
-    with tempfile.TemporaryDirectory() as name, ExitStack() as running:
-        folder, environment = Path(name), os.environ | {"SCANLEDGER_HOME": name}
-        running.callback(stack.stop, folder)
-        stack.start(folder)
-        subprocess.run([*COMMAND, "setup"], env=environment, check=True, stdout=subprocess.DEVNULL)
-        for part in (["api"], ["worker", "project"]):
-            process = running.enter_context(subprocess.Popen([*COMMAND, *part], env=environment))
-            running.callback(process.terminate)
-        home = Home(folder, load_settings(folder))
-        jobs = asyncio.run(seed(home, arguments.jobs, arguments.pages))
-        headers = {"Authorization": f"Bearer {home.token_file.read_text().strip()}"}
-        with httpx.Client(base_url=home.api_url, headers=headers, timeout=60, trust_env=False) as http:
-            print(f"Among {len(jobs):,} jobs, one request at a time:")
-            measure(http, jobs, arguments.rounds)
-
-
-if __name__ == "__main__":
-    main()
+def run(given: Given) -> None:
+    with local_stack(workers={"project": ["project"]}) as local, local.http() as http:
+        jobs = asyncio.run(seed(local.home, given.size(100_000, 200), given.size(3000, 10)))
+        measure(http, jobs, given.size(200, 5))
