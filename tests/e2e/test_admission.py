@@ -144,6 +144,15 @@ def test_a_dry_run_in_the_wrong_place_is_refused_and_never_carried_out(client, h
     assert http.get(f"/v1/jobs/{job}").json()["erasure"] is None
 
 
+def test_what_a_list_names_twice_is_done_once_and_answered_twice(client, http):
+    job = client.submit(typed(), "doc").job
+    for action in ("place", "release"):
+        answers = http.post(f"/v1/holds/case/{action}", json={"jobs": [job] * 1000}).json()["answers"]
+        assert [answer["problem"] for answer in answers] == [None] * 1000
+    events = [record.event for record in client.history(job).records if record.event.startswith("Hold")]
+    assert events == ["HoldPlaced", "HoldReleased"]
+
+
 @pytest.mark.parametrize(
     ("path", "body", "media_type", "cause"),
     [

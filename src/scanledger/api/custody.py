@@ -147,7 +147,7 @@ async def drop_previews(
 async def _each(call: Call, listed: Listed, change: Change, *, every_revision: bool = True) -> Response:
     room, requests = asyncio.Semaphore(_AT_ONCE), _requests(call, listed)
 
-    async def one(target: str, *, is_job: bool) -> Answer:
+    async def one(target: str, is_job: bool) -> Answer:
         async with room:
             try:
                 found = await find_job(call.plane, call.caller, target) if is_job else None
@@ -159,7 +159,8 @@ async def _each(call: Call, listed: Listed, change: Change, *, every_revision: b
         jobs = [after.jobs[target]] if is_job else after.jobs.values()
         return Answer(target, tuple([await full_status(call.plane.reads, after, job) for job in jobs]))
 
-    everything = [one(job, is_job=True) for job in listed.jobs] + [
-        one(d, is_job=False) for d in listed.documents
-    ]
-    return answer(Answers(listed.dry_run, tuple(await asyncio.gather(*everything))))
+    named = [(job, True) for job in listed.jobs] + [(document, False) for document in listed.documents]
+    # A repeat would only be another record on the log, for good.
+    once = dict.fromkeys(named)
+    done = dict(zip(once, await asyncio.gather(*(one(*item) for item in once)), strict=True))
+    return answer(Answers(listed.dry_run, tuple(done[item] for item in named)))
