@@ -43,6 +43,7 @@ ROUTES = {
     "GET /v1/health": set(),
 }
 EXAMPLES = {"job": DIGEST, "output_sha256": DIGEST, "source_sha256": DIGEST, "kind": "pdf", "policy": "keep"}
+EXAMPLES |= {"time": "2030-01-31"}
 
 
 def send(http, route, required=(), body=None, **values):

@@ -11,7 +11,7 @@ import httpx
 import psycopg
 import pytest
 from confluent_kafka import Producer
-from e2e.harness import Deployment, eventually, typed
+from e2e.harness import PARTS, Deployment, eventually, typed
 from msgspec.structs import replace
 from stack.secured import certify, secured
 
@@ -30,7 +30,11 @@ def plane(tmp_path_factory):
             f'{key} = "{getattr(services.kafka, key)}"\n' for key in ("ca_file", "cert_file", "key_file")
         )
         with closing(Deployment(tmp_path_factory.mktemp("plane"), services, api)) as deployed:
-            yield deployed.up()
+            deployed.run("setup")
+            deployed.start("api")
+            deployed.start("workers", *PARTS["core"], *PARTS["worker"][1:])
+            eventually(deployed.ready)
+            yield deployed
 
 
 @pytest.fixture(scope="module")
