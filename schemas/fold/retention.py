@@ -1,10 +1,12 @@
 """When each copy may go, and when it must. All of it follows from a job's state."""
 
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 
 from scanledger.schemas.artifacts import OUTPUTS, PREVIEWS, READABLE, Artifact, Kind, drawn_from
 from scanledger.schemas.fold.state import Copy, Disposition, Document, Job, State
 from scanledger.schemas.policy import RecordClass, Schedule
+
+_LAST_START = datetime(9000, 1, 1, tzinfo=UTC)  # so that the longest schedule still ends on a date
 
 
 def class_of(job: Job, copy: Copy) -> RecordClass:
@@ -32,7 +34,7 @@ def _after(job: Job, copy: Copy, schedule: Schedule, days: float) -> datetime | 
             start = copy.created
         case "original-date":
             start = job.admission.original_date or job.accepted.time
-    return start and start + timedelta(days=days)
+    return start and min(start, _LAST_START) + timedelta(days=days)
 
 
 def keep_until(job: Job, copy: Copy) -> datetime | None:

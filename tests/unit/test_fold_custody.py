@@ -223,6 +223,12 @@ def test_an_erasure_is_due_from_when_it_was_asked_for():
     )
 
 
+def test_an_event_from_a_wild_clock_still_gets_a_verdict():
+    history = History(policy=Policy(source=Schedule(minimum_days=365_000))).wait(days=2_900_000).archive()
+    history.say(events.ErasureRequested())
+    assert history.say(events.ErasureBegun()) == "not-due"
+
+
 def test_a_rejection_is_no_way_round_the_minimum():
     history = History(policy=Policy(source=Schedule(minimum_days=30))).archive(failed=["text-missing"])
     history.say(events.Rejected())
