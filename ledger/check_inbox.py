@@ -32,9 +32,9 @@ class InboxListing:
     def __init__(self, plane: Plane, tenants: Iterable[str]) -> None:
         self._bucket = plane.site.buckets.inbox
         self._folders = defaultdict[str, dict[str, float]](dict)
-        for found in chain(plane.store.listing(self._bucket), plane.store.unfinished(self._bucket)):
-            if found.key != LAST_SEAL:
-                self._folders["/".join([*found.key.split("/")[:2], ""])][found.key] = found.time
+        for key, _, time in chain(plane.store.listing(self._bucket), plane.store.unfinished(self._bucket)):
+            if key != LAST_SEAL:
+                self._folders["/".join([*key.split("/")[:2], ""])][key] = time
         for tenant in {folder.partition("/")[0] for folder in self._folders}.intersection(tenants):
             for folder in awaited_folders(plane.site, tenant):
                 self._folders.pop(folder, None)

@@ -153,7 +153,7 @@ class Index:
         }
 
     async def strangers(self) -> list[str]:
-        """Jobs that have terms here, and are not on the log."""
+        """Jobs that have rows here, and are not on the log."""
         return [job for (job,) in await self._reads.rows("search_strangers")]
 
     async def news(self, most: int) -> list[News]:

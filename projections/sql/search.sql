@@ -148,5 +148,5 @@ SELECT job,
 FROM jobs LEFT JOIN search_entries USING (job) WHERE job = ANY (%(jobs)s::text[]);
 
 -- name: search_strangers
-(SELECT job FROM search_entries WHERE terms <> '{}' AND NOT EXISTS (SELECT FROM jobs WHERE job = search_entries.job))
-UNION (SELECT job FROM search_places WHERE NOT EXISTS (SELECT FROM jobs WHERE job = search_places.job));
+SELECT job FROM (SELECT job FROM search_entries UNION SELECT job FROM search_places) indexed
+WHERE NOT EXISTS (SELECT FROM jobs WHERE job = indexed.job);

@@ -1,4 +1,4 @@
-"""Disposes of a job, and is killed before a given step: `crashing.py JOB STEPS_TO_SURVIVE`."""
+"""Disposes of each JOB in a process that is killed one step later than the last, and prints how it ended."""
 
 import asyncio
 import itertools
@@ -10,7 +10,7 @@ from scanledger.home import Home
 from scanledger.ledger import disposal, journal, store
 from scanledger.ledger.plane import open_plane
 
-job, survived, steps = sys.argv[1], int(sys.argv[2]), itertools.count()
+steps = itertools.count()
 
 
 def fatal_in_its_turn(real):
@@ -31,9 +31,13 @@ for owner, name in (
     setattr(owner, name, fatal_in_its_turn(getattr(owner, name)))
 
 
-async def dispose():
+async def dispose(job):
     async with open_plane(Home.load().site()) as plane:
         await disposal.Disposer(plane, "test", 1).dispose(job)
 
 
-asyncio.run(dispose())
+for survived, job in enumerate(sys.argv[1:]):  # noqa: B007 (the steps read it)
+    if not (child := os.fork()):
+        asyncio.run(dispose(job))
+        os._exit(0)
+    print(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]))

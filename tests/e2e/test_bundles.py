@@ -7,7 +7,10 @@ from e2e.harness import archived, eventually, fetched, scan, typed
 from PIL import Image
 
 from scanledger.corpus import drawing
+from scanledger.ledger import lineage
+from scanledger.ledger.journal import Subject
 from scanledger.schemas.denial import Denied
+from scanledger.schemas.events import Link
 from scanledger.schemas.views import Status
 
 
@@ -103,3 +106,21 @@ def test_erasure_reaches_pages_that_live_on_behind_a_bundle_that_has_expired(pla
     assert fetched(client, last.job)
     plane.run("erase", source.job, "--reason", "gdpr")
     assert client.status(last.job).state == "erased"
+
+
+def test_a_crash_just_after_the_last_bundle_of_a_chain_is_struck_off_leaves_no_source_waiting(plane, client):
+    source = archived(client)
+    middle = merge(client, {"job": source.job})
+
+    def say(link):
+        subject = Subject(middle.tenant, middle.document, middle.job)
+        assert plane.inside(
+            lambda inside: lineage.link(inside, subject, "never-accepted", link, "t", "t")
+        ).applied
+
+    say(Link.REGISTERED)
+    plane.run("policy", "move", middle.job, "brief", "--yes")
+    eventually(lambda: client.status(middle.job).state == "erased")
+    say(Link.ERASED)  # and nothing more, as if the disposer had died here
+    fates = lambda: [c.disposition for c in client.ledger(source.job).copies if c.kind == "bundle"]  # noqa: E731
+    eventually(lambda: fates() == ["deleted"])

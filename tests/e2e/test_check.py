@@ -1,13 +1,28 @@
 import io
 from contextlib import closing
+from datetime import timedelta
 
+import psycopg
 import pytest
 from e2e.harness import Deployment, archived, eventually, fetched, scan, typed
 
+from scanledger.client_settings import Issued
+from scanledger.ledger import check
+from scanledger.ledger.keys import Lost
+from scanledger.ledger.orphans import remove_orphans
 from scanledger.ledger.store import Store
+from scanledger.producers.kafka_client import KafkaClient
 from scanledger.schemas.denial import Denied
-from scanledger.schemas.identity import revision_prefix
-from scanledger.schemas.views import Status
+from scanledger.schemas.identity import document_hash, revision_prefix
+from scanledger.schemas.search import Hits
+from scanledger.schemas.views import Status, Tenant
+
+HOUR = timedelta(hours=1)
+
+
+@pytest.fixture(autouse=True)
+def a_quick_second_look(monkeypatch):
+    monkeypatch.setattr(check, "_SETTLING", 0.2)
 
 
 @pytest.fixture(scope="module")
@@ -34,11 +49,36 @@ def flip_a_bit(plane, bucket, key):
     put(plane, bucket, key, content)
 
 
-def faults(plane, *options, **how):
-    return {
-        (f["fault"], f["key"], f["repaired"])
-        for f in plane.json("ledger", "check", *options, status=None, **how)["faults"]
-    }
+def reported(plane, *options, **how):
+    """By the command."""
+    found = plane.json("ledger", "check", *options, status=None, **how)["faults"]
+    return {(f["fault"], f["key"], f["repaired"]) for f in found}
+
+
+def faults(plane, *, mend_after=None, grace=HOUR, inbox_age=HOUR):
+    """The same, with no process to start."""
+
+    async def look(inside):
+        found = await check.Checker(inside, grace, inbox_age=inbox_age).faults()
+        return found if mend_after is None else await remove_orphans(inside, found, mend_after, "test")
+
+    return {(f.fault, f.key, f.repaired) for f in plane.inside(look)}
+
+
+def sql(plane, statement):
+    with psycopg.connect(plane.site.database.url, **plane.site.database.options()) as connection:
+        connection.execute(statement)
+
+
+def found_by(client, query):
+    ask = lambda: client.call("POST", "/v1/search", Hits, body={"q": query})  # noqa: E731
+    eventually(lambda: not ask().catching_up)
+    return [hit.job for hit in ask().hits]
+
+
+def erase(client, job):
+    client.call("POST", f"/v1/jobs/{job}/erasure", Status)
+    assert client.wait(job, 120).state == "erased"
 
 
 def test_a_healthy_store_has_no_fault_even_while_work_goes_on(plane, client):
@@ -58,7 +98,7 @@ def test_lost_derivatives_are_found_refused_to_readers_and_rebuilt_from_the_sour
     with pytest.raises(Denied, match="text is altered"):
         fetched(client, status.job, "text")
     planted = {("missing", pdf[1]), ("altered", text[1]), ("missing", thumbnail[1])}
-    assert faults(plane, "--repair") == {(*fault, True) for fault in planted}
+    assert reported(plane, "--repair") == {(*fault, True) for fault in planted}
     assert {kind: fetched(client, status.job, kind) for kind in originals} == originals
     assert faults(plane) == set()
 
@@ -76,11 +116,82 @@ def test_an_upload_that_crashed_is_swept_when_old_and_a_strangers_object_is_left
     assert ("unknown", "half", False) in faults(plane)
     plane.s3()._abort_multipart_upload(plane.site.buckets.documents, "half", unfinished)
     unknown = {f"{upload}key.json", f"{upload}source.enc"}
-    assert faults(plane, "--repair") == {("unknown", key, False) for key in {*unknown, "notes.txt"}}
-    repaired = faults(plane, "--repair", env={"SCANLEDGER__CUSTODY__ORPHAN_SECONDS": "1"})
+    assert faults(plane, mend_after=HOUR) == {("unknown", key, False) for key in {*unknown, "notes.txt"}}
+    repaired = reported(plane, "--repair", env={"SCANLEDGER__CUSTODY__ORPHAN_SECONDS": "1"})
     assert repaired == {("unknown", key, True) for key in unknown} | {("unknown", "notes.txt", False)}
     assert plane.objects(upload) == []
     Store(plane.site.s3).destroy(plane.site.buckets.documents, "notes.txt")
+
+
+def test_a_stray_copy_of_a_data_key_does_not_cost_the_real_one(plane, client):
+    job, documents = archived(client).job, plane.site.buckets.documents
+    _, key = place(client, job, "data-key")
+    put(plane, documents, key, b"restored into the wrong bucket")
+    assert faults(plane, mend_after=-HOUR) == {("unknown", key, False)}
+    assert fetched(client, job)
+    Store(plane.site.s3).destroy(documents, key)
+
+
+def test_a_restored_copy_of_the_document_bucket_yields_nothing_after_erasure(plane, client):
+    status, s3, bucket = (
+        archived(client, typed("Fernhollow turbines")),
+        plane.s3(),
+        plane.site.buckets.documents,
+    )
+    keys = [place(client, status.job, kind)[1] for kind in ("source", "pdf", "text", "ocr", "evidence")]
+    backup = {key: s3.get_object(bucket, key).read() for key in keys}
+    erase(client, status.job)
+    for key, content in backup.items():
+        assert b"Fernhollow" not in content and b"%PDF" not in content
+        put(plane, bucket, key, content)
+    plane.run("replay")
+    with pytest.raises(Denied, match="erased"):
+        fetched(client, status.job, "source")
+
+    async def open_with_every_key_there_is(inside):
+        await inside.open_box((await inside.reads.job(status.job)).job)
+
+    with pytest.raises(Lost, match="data-key is missing"):
+        plane.inside(open_with_every_key_there_is)
+    assert faults(plane, mend_after=-HOUR) == {("unknown", key, True) for key in backup}
+    assert plane.objects(document_hash(status.tenant, status.document)) == []
+
+
+def test_the_inbox_holds_only_what_a_submission_waits_for_or_may_yet_name(plane, tenant, client):
+    grant = {"tenant": tenant, "scopes": ["submit", "observe"], "credentials": "all"}
+    issued = plane.operator().call("POST", f"/v1/principals/{tenant}", Issued, body=grant)
+    with KafkaClient(issued) as publisher:
+        cleared = publisher.submit(typed(), "cleared", profile="default", policy="keep")
+        copies = lambda: {(c.kind, c.disposition) for c in client.ledger(cleared.job).copies}  # noqa: E731
+        eventually(lambda: ("inbox", "deleted") in copies())
+        client.wait(cleared.job, 120)
+        plane.operator().call("PUT", f"/v1/tenants/{tenant}/pause", Tenant)
+        publisher.send(typed(), "waiting", profile="default", policy="keep")
+    back, forgotten = f"{tenant}/{cleared.inbox}/source", f"{tenant}/forgotten/source"
+    for key in (back, forgotten):
+        put(plane, plane.site.buckets.inbox, key, b"in the clear")
+    # Its record counts as waiting until the admit worker has committed its place.
+    assert eventually(lambda: faults(plane, mend_after=HOUR), 60) == {("undeleted", back, True)}
+    assert faults(plane, inbox_age=-2 * HOUR) == {("unknown", forgotten, False)}
+
+
+def test_the_index_holds_the_terms_that_the_ledger_lists_and_no_others(plane, client):
+    erased, dropped = (archived(client, typed(f"{word} words")).job for word in ("Ephemeral", "Lasting"))
+    assert found_by(client, "words") == [dropped, erased]
+    sql(plane, f"CREATE TABLE old_places AS SELECT * FROM search_places WHERE job = '{erased}'")
+    erase(client, erased)
+    assert found_by(client, "words") == [dropped]
+    sql(plane, "INSERT INTO search_places TABLE old_places UNION SELECT 'stranger', 1, ''")
+    for table in ("search_entries", "search_places"):
+        sql(plane, f"DELETE FROM {table} WHERE job = '{dropped}'")
+    assert faults(plane, mend_after=HOUR) == {
+        ("undeleted", f"search_entries/{erased}", True),
+        ("unindexed", f"search_entries/{dropped}", True),
+        ("unknown", "search_entries/stranger", False),
+    }
+    sql(plane, "DELETE FROM search_places WHERE job = 'stranger'")
+    eventually(lambda: found_by(client, "words") == [dropped])
+    assert faults(plane) == set()
 
 
 def test_damaged_sources_and_keys_and_overdue_copies_are_found(plane, client):
@@ -102,5 +213,6 @@ def test_damaged_sources_and_keys_and_overdue_copies_are_found(plane, client):
         ("missing", key[1]),
         *(("overdue", k) for k in overdue),
     }
-    eventually(lambda: faults(plane, "--repair") == {(*fault, False) for fault in expected}, 40)
+    eventually(lambda: len(faults(plane, grace=timedelta(seconds=1))) >= len(expected), 40)
+    assert reported(plane, "--repair") == {(*fault, False) for fault in expected}
     assert client.submit(typed(), "still-open").state == "accepted"

@@ -3,24 +3,25 @@ import io
 import os
 import random
 import signal
+import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from pathlib import Path
 
 import psycopg
 import pytest
-from e2e.harness import archived, eventually, fetched, scan, typed, unique
+from e2e.harness import Deployment, archived, eventually, fetched, scan, typed, unique
 from minio.commonconfig import ENABLED
 from minio.versioningconfig import VersioningConfig
 from stack.seaweed import seaweed
 
 from scanledger.ledger.disposal import Disposer
-from scanledger.ledger.keys import Lost
 from scanledger.schemas import codec
 from scanledger.schemas.denial import Denied
 from scanledger.schemas.identity import document_hash
 from scanledger.schemas.messages import Promotion
-from scanledger.schemas.views import Certificate, DocumentView, Status
+from scanledger.schemas.views import Certificate, DocumentView, Status, Tenant
 
 
 def erase(client, job):
@@ -125,10 +126,47 @@ def test_a_blocked_request_goes_ahead_when_the_last_hold_is_released(plane, clie
     assert "too late" in plane.run("hold", "place", status.job, "--reason", "litigation", status=1).stderr
 
 
-def test_in_hundreds_of_races_a_confirmed_hold_never_lost_a_byte(deploy):
-    plane = deploy().up("api", "core")
+@pytest.fixture(scope="module")
+def workerless(services, tmp_path_factory):
+    """Its document bucket can lock objects, and so is versioned."""
+    with closing(Deployment(tmp_path_factory.mktemp("workerless"), services)) as plane:
+        plane.s3().make_bucket(plane.site.buckets.documents, object_lock=True)
+        yield plane.up("api", "core")
+
+
+@pytest.fixture
+def alone(workerless):
+    """That plane and a new tenant's client. The test starts its own workers, and leaves no work to others."""
+    tenant = workerless.add_tenant()
+    yield workerless, workerless.client(tenant)
+    workerless.operator().call("PUT", f"/v1/tenants/{tenant}/pause", Tenant)
+    for part in workerless.processes.keys() - {"api", "core"}:
+        workerless.stop(part)
+
+
+def test_erasure_in_mid_render_is_not_undone_by_the_late_worker(alone):
+    plane, client = alone
+    plane.start("worker", "worker", "validate", "render")
+    plane.start("disposer", "worker", "dispose")
+    job = client.submit(scan(pages=4), "claim").job
+    eventually(lambda: sum(record.event == "Leased" for record in client.history(job).records) == 2)
+    eventually(
+        lambda: any(
+            "(deleted)" in os.path.realpath(f)
+            for f in os.scandir(f"/proc/{plane.processes['worker'].pid}/fd")
+        )
+    )
+    os.kill(plane.processes["worker"].pid, signal.SIGSTOP)
+    status = erase(client, job)
+    os.kill(plane.processes["worker"].pid, signal.SIGCONT)
+    eventually(lambda: any(record.verdict == "erased" for record in client.history(job).records))
+    eventually(lambda: left_of(plane, status) == [])
+    assert client.status(job).state == "erased"
+
+
+def test_in_hundreds_of_races_a_confirmed_hold_never_lost_a_byte(alone):
+    plane, client = alone
     plane.start("worker", "worker", "dispose")
-    client = plane.client("default")
 
     def race(seed):
         source, name = typed(), f"race-{seed}"
@@ -158,51 +196,6 @@ def test_in_hundreds_of_races_a_confirmed_hold_never_lost_a_byte(deploy):
     assert {source is None for _, source in raced} == {True, False}
 
 
-def test_erasure_in_mid_render_is_not_undone_by_the_late_worker(deploy):
-    plane = deploy().up("api", "core")
-    plane.start("worker", "worker", "validate", "render")
-    plane.start("disposer", "worker", "dispose")
-    client = plane.client("default")
-    job = client.submit(scan(pages=4), "claim").job
-    eventually(lambda: sum(record.event == "Leased" for record in client.history(job).records) == 2)
-    eventually(
-        lambda: any(
-            "(deleted)" in os.path.realpath(f)
-            for f in os.scandir(f"/proc/{plane.processes['worker'].pid}/fd")
-        )
-    )
-    os.kill(plane.processes["worker"].pid, signal.SIGSTOP)
-    status = erase(client, job)
-    os.kill(plane.processes["worker"].pid, signal.SIGCONT)
-    eventually(lambda: any(record.verdict == "erased" for record in client.history(job).records))
-    eventually(lambda: left_of(plane, status) == [])
-    assert client.status(job).state == "erased"
-
-
-def test_a_restored_copy_of_the_document_bucket_yields_nothing_after_erasure(deploy):
-    plane = deploy().up()
-    client, s3, bucket = plane.client("default"), plane.s3(), plane.site.buckets.documents
-    status = archived(client, typed("Fernhollow turbines"))
-    backup = {
-        found.object_name: s3.get_object(bucket, found.object_name).read()
-        for found in s3.list_objects(bucket, recursive=True)
-    }
-    erase(client, status.job)
-    for key, content in backup.items():
-        assert b"Fernhollow" not in content and b"%PDF" not in content
-        s3.put_object(bucket, key, io.BytesIO(content), len(content))
-    plane.run("replay")
-    with pytest.raises(Denied, match="erased"):
-        fetched(client, status.job, "source")
-
-    async def open_with_every_key_there_is(inside):
-        await inside.open_box((await inside.reads.job(status.job)).job)
-
-    with pytest.raises(Lost, match="data-key is missing"):
-        plane.inside(open_with_every_key_there_is)
-    assert {fault["key"] for fault in plane.json("ledger", "check", status=1)["faults"]} == backup.keys()
-
-
 @pytest.fixture(scope="module")
 def seaweedfs(tmp_path_factory):
     with seaweed(tmp_path_factory.mktemp("seaweed")) as s3:
@@ -213,14 +206,16 @@ def seaweedfs(tmp_path_factory):
 def test_a_crash_at_each_step_of_erasure_ends_in_erased_with_no_version_or_upload_left(
     deploy, request, store
 ):
-    plane = deploy(s3=request.getfixturevalue("seaweedfs") if store == "seaweedfs" else None).up(
-        "api", "core"
-    )
-    client, s3, buckets = plane.client("default"), plane.s3(), plane.site.buckets
+    if store == "minio":
+        plane, client = request.getfixturevalue("alone")
+    else:
+        plane = deploy(s3=request.getfixturevalue("seaweedfs")).up("api", "core")
+        client = plane.client("default")
+    s3, buckets, before = plane.s3(), plane.site.buckets, plane.objects()
     for bucket in (buckets.documents, buckets.keys):
         s3.set_bucket_versioning(bucket, VersioningConfig(ENABLED))
-    crashed, unfinished = [], []
-    while True:
+    jobs, unfinished = [], []
+    for _ in range(7):
         job = client.submit(typed(), unique("claim"), metadata={"a": 1}).job
         key = client.ledger(job).copies[0].placement.key
         s3.put_object(buckets.documents, key, io.BytesIO(b"a second version"), 16)
@@ -228,29 +223,21 @@ def test_a_crash_at_each_step_of_erasure_ends_in_erased_with_no_version_or_uploa
         unfinished.append(f"{key}.unfinished")
         s3._create_multipart_upload(buckets.documents, unfinished[-1], {})
         client.call("POST", f"/v1/jobs/{job}/erasure", Status)
-        if not plane.start(
-            "crashing",
-            job,
-            str(len(crashed)),
-            command=[sys.executable, "-P", Path(__file__).with_name("crashing.py")],
-        ).wait():
-            break
-        assert plane.processes["crashing"].returncode == -9, plane.log("crashing")
-        crashed.append(job)
-    first, *later = (client.status(job).state for job in crashed)
-    assert (first, set(later)) == ("accepted", {"erasing"}) and len(later) == 5
+        jobs.append(job)
+    command = [sys.executable, "-P", Path(__file__).with_name("crashing.py"), *jobs]
+    ended = subprocess.run(command, env=plane.environment, stdout=subprocess.PIPE, text=True, timeout=300)
+    assert ended.stdout.split() == ["-9"] * 6 + ["0"]
+    assert [client.status(job).state for job in jobs] == ["accepted", *["erasing"] * 5, "erased"]
     plane.start("worker", "worker", "dispose")
-    assert {client.wait(job, 120).state for job in crashed} == {"erased"}
-    assert [key for key in plane.objects() if not key.startswith("tenants/")] == []
+    assert {client.wait(job, 120).state for job in jobs} == {"erased"}
+    assert plane.objects() == before
     assert not any(s3._list_multipart_uploads(buckets.documents, prefix=key).uploads for key in unfinished)
 
 
-def test_a_store_that_refuses_a_delete_leaves_the_job_erasing_with_the_cause(deploy):
-    plane = deploy()
+def test_a_store_that_refuses_a_delete_leaves_the_job_erasing_with_the_cause(alone):
+    plane, client = alone
     s3, bucket = plane.s3(), plane.site.buckets.documents
-    s3.make_bucket(bucket, object_lock=True)
-    plane.up("api", "core").start("worker", "worker", "dispose")
-    client = plane.client("default")
+    plane.start("worker", "worker", "dispose")
     job = client.submit(typed(), "claim").job
     key = client.ledger(job).copies[0].placement.key
     s3.enable_object_legal_hold(bucket, key)
@@ -261,9 +248,9 @@ def test_a_store_that_refuses_a_delete_leaves_the_job_erasing_with_the_cause(dep
     assert left_of(plane, stalled) == []
 
 
-def test_a_stale_or_half_rebuilt_projection_deletes_nothing(deploy):
-    plane = deploy().up("api", "core")
-    client, database, source = plane.client("default"), plane.site.database, typed()
+def test_a_stale_or_half_rebuilt_projection_deletes_nothing(alone):
+    plane, client = alone
+    database, source = plane.site.database, typed()
     status = client.submit(source, "claim")
     client.call("POST", f"/v1/jobs/{status.job}/erasure", Status)
     tables = ("positions", "states", "history", "jobs", "copies", "work")
@@ -280,8 +267,9 @@ def test_a_stale_or_half_rebuilt_projection_deletes_nothing(deploy):
     assert client.status(status.job).erasure.state == "pending"
 
     async def dispose_on_its_word(inside):
+        before = len(plane.records(plane.site.topics.events))
         disposal = asyncio.create_task(Disposer(inside, "test", 1).dispose(status.job))
-        await asyncio.to_thread(eventually, lambda: len(plane.records(plane.site.topics.events)) == 4)
+        await asyncio.to_thread(eventually, lambda: len(plane.records(plane.site.topics.events)) > before)
         assert len(left_of(plane, status)) == 2
         plane.start("core")
         await disposal

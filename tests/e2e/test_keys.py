@@ -1,5 +1,6 @@
 import itertools
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import pytest
 from e2e.conftest import SHARED_SETTINGS
@@ -8,22 +9,12 @@ from e2e.harness import fetched, typed
 from scanledger.ledger import keys
 from scanledger.ledger.keyring import Keyring, new_key, read_keyring, write_keyring
 from scanledger.ledger.store import Store
+from scanledger.schemas.control import TenantAdded
 from scanledger.schemas.views import Status
 
 
 class Interrupted(Exception):
     pass
-
-
-def fresh_keys(plane):
-    return keys.Keys(Store(plane.site.s3), plane.site.buckets.keys, plane.site.master_key)
-
-
-def tenant_keys(plane):
-    async def tenants(inside):
-        return list((await inside.reads.control()).tenants.values())
-
-    return [fresh_keys(plane).tenant_key(tenant) for tenant in plane.inside(tenants)]
 
 
 def test_rotation_touches_no_document_and_is_safe_beside_an_erasure(deploy):
@@ -44,14 +35,25 @@ def test_rotation_touches_no_document_and_is_safe_beside_an_erasure(deploy):
     new = read_keyring(plane.site.master_key)
     assert len(new.keys) == 1 and new != old and stamps() == before
     assert len(list(s3.list_objects(buckets.keys, recursive=True))) == 2  # one tenant key, one data key
-    plane.stop("api")
-    assert fetched(plane.up("api").client("default"), kept, "source") == source
+
+    async def read_with_no_key_cached(inside):
+        job = (await inside.reads.job(kept)).job
+        return b"".join((await inside.open_box(job)).chunks(job.admission.source))
+
+    assert plane.inside(read_with_no_key_cached) == fetched(client, kept, "source") == source
 
 
 def test_a_rotation_can_be_interrupted_at_any_step(deploy, monkeypatch):
-    plane = deploy().up("api", "core")
-    plane.add_tenant()
-    expected = tenant_keys(plane)
+    site = deploy().site
+    (store := Store(site.s3)).make_bucket(site.buckets.keys)
+    fresh_keys = partial(keys.Keys, store, site.buckets.keys, site.master_key)
+    fresh_keys().create_master()
+    tenants = [TenantAdded(name, fresh_keys().new_tenant_key(name)) for name in ("acme", "other")]
+
+    def tenant_keys():
+        return list(map(fresh_keys().tenant_key, tenants))
+
+    expected = tenant_keys()
     for survived in itertools.count():
         steps = itertools.count()
 
@@ -67,13 +69,13 @@ def test_a_rotation_can_be_interrupted_at_any_step(deploy, monkeypatch):
             for owner, name in ((keys, "write_keyring"), (Store, "put"), (Store, "destroy")):
                 patch.setattr(owner, name, interruptible(getattr(owner, name)))
             try:
-                fresh_keys(plane).rotate()
+                fresh_keys().rotate()
                 break
             except Interrupted:
                 pass
-        assert tenant_keys(plane) == expected
-        fresh_keys(plane).rotate()
-    assert (survived, tenant_keys(plane)) == (6, expected)
+        assert tenant_keys() == expected
+        fresh_keys().rotate()
+    assert (survived, tenant_keys()) == (6, expected)
 
 
 @pytest.mark.parametrize("damage", ["missing", "wrong", "garbled"])
