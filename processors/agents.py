@@ -6,6 +6,7 @@ stay raw, no exception reaches Faust, and acks are released by hand in each part
 
 import asyncio
 import logging
+import warnings
 from collections import defaultdict, deque
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager, suppress
@@ -101,6 +102,11 @@ class Agent(Generic[R]):
                 task.cancel()
             await asyncio.wait(tasks)
 
+    async def leave(self) -> None:
+        with warnings.catch_warnings(action="ignore"):  # about a setting that changes late
+            self.app.conf.stream_wait_empty = False  # what was cut off is never acked
+        await self.app.stop()
+
     async def _consume(self, stream: Any) -> None:
         async for event in stream.noack().events():
             message = event.message
@@ -174,10 +180,8 @@ async def run_agents(agents: Sequence[Agent[Any]]) -> AsyncIterator[asyncio.Task
         watch.cancel()
     finally:
         await asyncio.gather(*(agent.drain() for agent in agents))
-        for agent in agents:
-            agent.app.conf.stream_wait_empty = False
-        with suppress(TimeoutError):  # leaving the group is a courtesy that a dead broker cannot return
-            await asyncio.wait_for(asyncio.gather(*(agent.app.stop() for agent in agents)), _DRAIN_SECONDS)
+        # Leaving the group is a courtesy that a dead broker cannot return, and Faust ignores cancellation.
+        await asyncio.wait([asyncio.create_task(agent.leave()) for agent in agents], timeout=_DRAIN_SECONDS)
 
 
 async def _watch(apps: list[faust.App]) -> None:

@@ -39,6 +39,7 @@ _WARM: dict[str, tuple[Step[Any], ...]] = {
 }
 _LEADERS = ("project", "dispatch", "publish")
 _OWN_MODULES = ("seal", "index", "admit")
+_ENDING_SECONDS = 10
 _SWEEP_EVERY = 24  # times the age at which an unknown object counts as an orphan
 
 
@@ -53,21 +54,24 @@ async def work(home: Home, stages: Collection[str], health_port: int | None = No
         parts = [asyncio.to_thread(_lead, home, plane, role, stop) for role in stages if role in _LEADERS]
         tasks = [asyncio.create_task(part) for part in parts]
         await when_possible(lambda: check_plane(plane))
-        tasks += await _start_agents(
-            home, plane, [Stage(stage) for stage in stages if stage in list(Stage)], running
-        )
-        for role in set(stages).intersection(
-            _OWN_MODULES
-        ):  # imported on demand, as a worker runs few of them
-            tasks.append(asyncio.create_task(resolve_name(f"{__package__}.{role}:run")(home, plane, stop)))
+        # Imported on demand, as a worker runs few of them.
+        runs = [resolve_name(f"{__package__}.{role}:run") for role in stages if role in _OWN_MODULES]
+        own = [asyncio.create_task(run(home, plane, stop)) for run in runs]
+        running.push_async_callback(_all_ended, own)
+        tasks += await _start_agents(home, plane, [Stage(s) for s in stages if s in list(Stage)], running)
+        for task in own:  # all drain at the same time
+            running.callback(task.cancel)
         for number in (signal.SIGTERM, signal.SIGINT):
             loop.add_signal_handler(number, signalled.set)
         log.info("Working on %s", ", ".join(stages))
-        ended, _ = await asyncio.wait(
-            [*tasks, asyncio.create_task(signalled.wait())], return_when="FIRST_COMPLETED"
-        )
-        for task in ended:
+        tasks += [*own, asyncio.create_task(signalled.wait())]
+        for task in (await asyncio.wait(tasks, return_when="FIRST_COMPLETED"))[0]:
             task.result()
+
+
+async def _all_ended(tasks: list[asyncio.Task[None]]) -> None:
+    if tasks:
+        await asyncio.wait(tasks, timeout=_ENDING_SECONDS)
 
 
 def _lead(home: Home, plane: Plane, role: str, stop: threading.Event) -> None:
