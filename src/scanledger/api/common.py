@@ -45,6 +45,8 @@ Time = Annotated[
 ]
 
 COMPONENTS: dict[str, Any] = {}
+AT_ONCE = 16
+"""How many items of a list are acted on together."""
 
 
 class Strict(BaseModel):

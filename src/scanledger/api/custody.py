@@ -8,6 +8,7 @@ from fastapi import APIRouter, Query, Response
 from pydantic import Field
 
 from scanledger.api.common import (
+    AT_ONCE,
     Call,
     Code,
     CodePath,
@@ -31,7 +32,6 @@ from scanledger.schemas.views import Answer, Answers, DocumentView, LedgerEntry,
 
 router = APIRouter(tags=["custody"])
 
-_AT_ONCE = 16
 Change = Callable[[Requests, Document, Job | None], Awaitable[Document]]
 
 
@@ -145,7 +145,7 @@ async def drop_previews(
 
 
 async def _each(call: Call, listed: Listed, change: Change, *, every_revision: bool = True) -> Response:
-    room, requests = asyncio.Semaphore(_AT_ONCE), _requests(call, listed)
+    room, requests = asyncio.Semaphore(AT_ONCE), _requests(call, listed)
 
     async def one(target: str, is_job: bool) -> Answer:
         async with room:

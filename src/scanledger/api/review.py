@@ -1,12 +1,24 @@
 """A reviewer's decisions, on one job or on all that are in review for one reason."""
 
+import asyncio
 from typing import Annotated, Literal
 
 from fastapi import APIRouter, Query, Response
 from msgspec.structs import replace
 from pydantic import Field
 
-from scanledger.api.common import Call, Code, ForTenant, JobPath, Sha256, Strict, answer, answers, needs
+from scanledger.api.common import (
+    AT_ONCE,
+    Call,
+    Code,
+    ForTenant,
+    JobPath,
+    Sha256,
+    Strict,
+    answer,
+    answers,
+    needs,
+)
 from scanledger.ledger import review
 from scanledger.ledger.requests import Requests
 from scanledger.ledger.sight import find_job, tenant_for
@@ -68,9 +80,9 @@ async def in_bulk(
     """A release in bulk waives only the check named by `because`, so a job that failed others too stays."""
     requests = Requests(call.plane, call.caller.principal, bulk.reason, bulk.dry_run)
     wanted = JobFilter(tenant_for(call.caller, bulk.tenant), call.caller.profiles, State.REVIEW, bulk.because)
-    decided = []
-    while page := await call.plane.reads.jobs(wanted):
-        decided += [await _one_of_many(requests, action, found, bulk.because) for found in page]
+    decided: list[Answer] = []
+    while page := await call.plane.reads.jobs(replace(wanted, limit=AT_ONCE)):
+        decided += await asyncio.gather(*(_one_of_many(requests, action, one, bulk.because) for one in page))
         wanted = replace(wanted, after=page[-1].job.id)
     return answer(Answers(bulk.dry_run, tuple(decided)))
 
