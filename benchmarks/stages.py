@@ -124,7 +124,9 @@ def _report_costs(receipt: Cost, long: Cost) -> None:
     for name, one in receipt.volume.items():
         page = long.volume[name] / long.pages
         row(name, one, long.volume[name], page, *(each * _PAGES_A_DAY / 1e6 for each in (one, page)))
-    table("Pages sent as", "Busiest part of which only one works", "Pages a day that would fill its core")
+    table(
+        "Pages sent as", "Busiest part of which only one works", "Its core is good for at least, pages a day"
+    )
     for cost in (receipt, long):
         row(f"{cost.kind}s", *first_to_saturate({part: s / cost.pages for part, s in cost.cpu.items()}))
 

@@ -18,14 +18,19 @@ def own_seconds(process: psutil.Process) -> float:
     return float(times.user + times.system)
 
 
-def all_seconds(process: psutil.Process) -> float:
-    """With its descendants, also those that have ended."""
-    total = 0.0
-    for one in (process, *process.children(recursive=True)):
+def _descendants_seconds(process: psutil.Process) -> float:
+    """Also of those that have ended."""
+    times = process.cpu_times()
+    total = float(times.children_user + times.children_system)
+    for one in process.children(recursive=True):
         with suppress(psutil.NoSuchProcess):
             times = one.cpu_times()
             total += times.user + times.system + times.children_user + times.children_system
     return total
+
+
+def all_seconds(process: psutil.Process) -> float:
+    return own_seconds(process) + _descendants_seconds(process)
 
 
 def children_of(part: str) -> str:
@@ -40,9 +45,9 @@ def _seconds_of(parts: Mapping[str, psutil.Process]) -> dict[str, float]:
         elif name == "postgres":
             seconds[name] = all_seconds(process)
         else:
-            seconds[name] = own = own_seconds(process)
+            seconds[name] = own_seconds(process)
             if process.children():
-                seconds[children_of(name)] = all_seconds(process) - own
+                seconds[children_of(name)] = _descendants_seconds(process)
     return seconds
 
 
