@@ -70,8 +70,7 @@ class Binder:
     async def bound(self, name: str, excerpts: Sequence[Excerpt]) -> AsyncIterator[tuple[File, File]]:
         """The bundle's source, and the OCR output of its pages."""
         order = list(dict.fromkeys(excerpt.job for excerpt in excerpts))
-        for job in order:
-            await self._register(self._jobs[job], name)
+        await asyncio.gather(*(self._register(self._jobs[job], name) for job in order))
         sources = [await self._open(self._jobs[job]) for job in order]
         bench = sources[0].bench
         request = Bind(
