@@ -65,9 +65,9 @@ class Render(Value, frozen=True):
 
 
 class Assemble(Value, frozen=True):
+    """Its file `rendered` holds each part's `rendered_out`, end to end."""
+
     context: Context
-    sizes: tuple[int, ...]
-    """`rendered` holds each part's `rendered_out`, end to end."""
 
 
 class Preview(Value, frozen=True):
@@ -91,9 +91,9 @@ class Check(Value, frozen=True):
 
 
 class Judge(Value, frozen=True):
+    """Its file `checked` holds each range's `checked_out`, end to end."""
+
     context: Context
-    sizes: tuple[int, ...]
-    """`checked` holds each range's `checked_out`, end to end."""
     metadata: dict[str, Any]
     rendering: Rendering
     source_sha256: str

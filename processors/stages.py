@@ -1,6 +1,5 @@
 """What each task does, and the fact that it ends in."""
 
-import io
 from collections.abc import Awaitable, Callable
 
 from scanledger.processors.contract import Part, gate_ranges
@@ -63,8 +62,8 @@ async def _assembled(bench: Bench, source: File) -> Rendering:
     if ranges := bench.job.artifacts(Kind.RENDERED):
         rendered = await bench.joined(ranges)
     else:
-        rendered = _alone(await _rendered_range(bench, 1, source))
-    rendering, pdf, ocr = await bench.assemble(source, *rendered)
+        rendered = await _rendered_range(bench, 1, source)
+    rendering, pdf, ocr = await bench.assemble(source, rendered)
     await bench.store(Kind.PDF, pdf)
     await bench.store(Kind.OCR, ocr)
     return rendering
@@ -92,8 +91,8 @@ async def _promote(bench: Bench, task: Task) -> events.Fact:
     if ranges := bench.job.artifacts(Kind.CHECKED):
         checked = await bench.joined(ranges)
     else:
-        checked = _alone(await _checked_range(bench, 1, source, pdf))
-    gate, evidence, text = await bench.judge(source, pdf, *checked)
+        checked = await _checked_range(bench, 1, source, pdf)
+    gate, evidence, text = await bench.judge(source, pdf, checked)
     await bench.store(Kind.EVIDENCE, evidence)
     await bench.store(Kind.TEXT, text)
     previews = bool(previews_of(bench.context.profile))
@@ -105,10 +104,6 @@ async def _preview_range(bench: Bench, number: int) -> None:
     pages = bench.job.rendered.ranges[number - 1]
     for kind in previews_of(bench.context.profile):
         await bench.preview(kind, range(pages.first, pages.last + 1))
-
-
-def _alone(file: File) -> tuple[File, tuple[int, ...]]:
-    return file, (file.seek(0, io.SEEK_END),)
 
 
 _WHOLE: dict[str, Callable[[Bench, Task], Awaitable[events.Fact]]] = {

@@ -87,11 +87,9 @@ class Desk:
         await self.sandbox.run(RENDER, [part, rendered], contract.Render(self.context, pages))
         return rendered
 
-    async def assemble(
-        self, source: File, rendered: File, sizes: tuple[int, ...]
-    ) -> tuple[Rendering, File, File]:
+    async def assemble(self, source: File, rendered: File) -> tuple[Rendering, File, File]:
         pdf, ocr = self.blank(), self.blank()
-        request = contract.Assemble(self.context, sizes)
+        request = contract.Assemble(self.context)
         return await self.sandbox.run(ASSEMBLE, [source, rendered, pdf, ocr], request), pdf, ocr
 
     async def finish(self, source: File, ocr: File) -> tuple[Rendering, File]:
@@ -116,20 +114,21 @@ class Desk:
 
     async def copy_parts(self, source: File, parts: File, wanted: Sequence[contract.Part]) -> Copy:
         """The wanted parts lie end to end in `parts`, from its position on."""
-        rendered, sizes = self.blank(), []
+        rendered = self.blank()
         for part in wanted:
             with self.blank() as own:
                 own.writelines(chunks_of(parts, part.size))
-                sizes.append(_move(await self.render(own if part.size else source, part.pages), rendered))
-        rendering, pdf, ocr = await self.assemble(source, rendered, tuple(sizes))
+                _move(await self.render(own if part.size else source, part.pages), rendered)
+        rendering, pdf, ocr = await self.assemble(source, rendered)
         return Copy(pdf, ocr, wanted[-1].pages.last, rendering)
 
     async def verify(self, source: File, copy: Copy) -> Judgement:
         """The whole gate in one go."""
-        checked, ranges = self.blank(), contract.gate_ranges(copy.pages)
-        sizes = [_move(await self.check(source, copy.pdf, copy.ocr, pages), checked) for pages in ranges]
+        checked = self.blank()
+        for pages in contract.gate_ranges(copy.pages):
+            _move(await self.check(source, copy.pdf, copy.ocr, pages), checked)
         digests = [await asyncio.to_thread(sha256_of, file) for file in (source, copy.pdf)]
-        request = contract.Judge(self.context, tuple(sizes), await self._metadata(), copy.rendering, *digests)
+        request = contract.Judge(self.context, await self._metadata(), copy.rendering, *digests)
         return await self._judge(source, copy.pdf, checked, request)
 
     async def _judge(self, source: File, pdf: File, checked: File, request: contract.Judge) -> Judgement:
@@ -141,11 +140,10 @@ class Desk:
         return self.metadata
 
 
-def _move(piece: File, joined: File) -> int:
+def _move(piece: File, joined: File) -> None:
     """Closes `piece`, since a long document has more of them than a process may hold open."""
     with piece:
         joined.writelines(chunks_of(piece))
-        return piece.tell()
 
 
 @dataclass(kw_only=True)
@@ -161,30 +159,30 @@ class Bench(Desk):
         artifact = self.job.artifact(kind, number)
         if artifact is None:
             raise Lost(kind, "missing")
-        return (await self.joined([artifact]))[0]
+        return await self.joined([artifact])
 
-    async def joined(self, artifacts: Sequence[Artifact]) -> tuple[File, tuple[int, ...]]:
+    async def joined(self, artifacts: Sequence[Artifact]) -> File:
         file = self.blank()
         await asyncio.to_thread(self.box.copy, artifacts, file)
-        return file, tuple(artifact.size for artifact in artifacts)
+        return file
 
     async def store(self, kind: Kind, file: File, number: int = 0, size: int | None = None) -> None:
         self.stored.append(
             await asyncio.to_thread(self.box.put, self.prefix, kind, chunks_of(file, size), number)
         )
 
-    async def judge(self, source: File, pdf: File, checked: File, sizes: tuple[int, ...]) -> Judgement:
+    async def judge(self, source: File, pdf: File, checked: File) -> Judgement:
         job, metadata = self.job, await self._metadata()
         assert job.rendered and job.output_sha256
         request = contract.Judge(
-            self.context, sizes, metadata, job.rendered.rendering, job.source_sha256, job.output_sha256
+            self.context, metadata, job.rendered.rendering, job.source_sha256, job.output_sha256
         )
         return await self._judge(source, pdf, checked, request)
 
     async def preview(self, kind: Kind, pages: Iterable[int]) -> None:
         inputs = [await self.fetch(drawn_from(kind))]
         if kind is Kind.SOURCE_IMAGE:
-            inputs.append((await self.joined(self.job.artifacts(Kind.OCR)))[0])
+            inputs.append(await self.joined(self.job.artifacts(Kind.OCR)))
         for page in pages:
             with await self.draw(kind, page, *inputs) as image:
                 await self.store(kind, image, page)
