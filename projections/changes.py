@@ -29,7 +29,7 @@ class Changes:
 
     async def listen(self) -> None:
         while True:
-            with suppress(psycopg.OperationalError):
+            with suppress(psycopg.Error):
                 await self._listen_once()
             self.connected = False
             await asyncio.sleep(0.5)

@@ -19,6 +19,17 @@ EVERYTHING = "*"
 """In a notification: too many streams changed to name them."""
 NOTIFIED_LENGTH = 16
 
+# A server that is gone without a word, or has become a standby, must be left within seconds:
+# a listener that hears nothing would go on trusting a token that has been revoked.
+_CONNECTION = {
+    "connect_timeout": 5,
+    "target_session_attrs": "read-write",
+    "keepalives_idle": 5,
+    "keepalives_interval": 2,
+    "keepalives_count": 5,
+    "tcp_user_timeout": 15_000,
+}
+
 QUERIES: dict[str, bytes] = {
     name: text.encode()
     for file in (files(__package__) / "sql").iterdir()
@@ -48,7 +59,7 @@ class Database(Value, frozen=True):
         path = f"{schema or self.schema},{self.search_schema}"
         # Whatever a crash loses is made again, so only the live projector waits for the disk.
         settings = f"-c search_path={path} -c synchronous_commit=off -c jit=off -c timezone=UTC"
-        return {"autocommit": True, "connect_timeout": 5, "options": settings}
+        return {"autocommit": True, "options": settings, **_CONNECTION}
 
 
 @contextmanager

@@ -33,6 +33,7 @@ def rebuild(
     live, beside, old = database.schema, f"{database.schema}_new", f"{database.schema}_old"
     _create_database(database)
     with session(database, beside) as current, closing(Reader(kafka)) as reader, _rare_collections():
+        current.run("give_up_when_frozen")
         while not current.lead("rebuild"):
             time.sleep(0.2)
         exists = current.value("schema_exists", schema=live)
