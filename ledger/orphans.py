@@ -12,7 +12,7 @@ from scanledger.ledger.journal import Subject, now
 from scanledger.ledger.keys import DATA_KEY, Lost, upload_of
 from scanledger.ledger.plane import Plane
 from scanledger.ledger.search import forget
-from scanledger.ledger.store import StoreRefused
+from scanledger.ledger.store import PROBE, StoreRefused
 from scanledger.projections.search import Index, pack
 from scanledger.schemas.artifacts import Kind
 from scanledger.schemas.fold.state import GONE
@@ -42,6 +42,9 @@ def _is_old_orphan(plane: Plane, fault: Fault, cutoff: float) -> bool:
 
 async def _swept(plane: Plane, key: str, removed: set[str], principal: str) -> bool:
     if upload_of(key) in removed:
+        return True
+    if key.startswith(PROBE):  # of a worker that died while it tried the store
+        await asyncio.to_thread(plane.store.destroy, plane.site.buckets.documents, key, exactly=True)
         return True
     orphan = await _orphan(plane, key)
     if not orphan or not await abandon(plane, *orphan, principal, "orphaned"):

@@ -16,6 +16,7 @@ from minio.error import MinioException, S3Error
 from scanledger.services import S3, Outage
 
 CHUNK = 256 * 1024
+PROBE = "probe-"
 _PASSES = 3
 
 
@@ -85,7 +86,7 @@ class Store:
 
     def probe(self, bucket: str) -> None:
         """Raises unless the bucket can be written, read and cleared."""
-        key = f"probe-{secrets.token_hex(8)}"
+        key = f"{PROBE}{secrets.token_hex(8)}"
         self.put(bucket, key, io.BytesIO(b"probe"))
         self.get(bucket, key)
         self.destroy(bucket, key)

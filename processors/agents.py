@@ -6,6 +6,7 @@ stay raw, no exception reaches Faust, and acks are released by hand in each part
 
 import asyncio
 import logging
+import math
 import warnings
 from collections import defaultdict, deque
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
@@ -85,6 +86,8 @@ class Agent(Generic[R]):
     decode: Callable[[bytes], Awaitable[R]]
     handle: Callable[[Arrival[R]], Awaitable[None]]
     concurrency: int
+    tries: float = math.inf
+    """After a bug. A record may be given up only if something will send it again."""
 
     def __post_init__(self) -> None:
         self._room = asyncio.Semaphore(self.concurrency)
@@ -111,7 +114,7 @@ class Agent(Generic[R]):
         async for event in stream.noack().events():
             message = event.message
             # In line, so that notes of bad records reach the control log in the order of their offsets.
-            record = await _to_the_end(partial(self._decoded, message))
+            record = await _to_the_end(partial(self._decoded, message), self.tries)
             await self._room.acquire()
             if not self._draining:
                 arrival = Arrival(record, message.key, message.partition, message.offset, message.timestamp)
@@ -130,7 +133,7 @@ class Agent(Generic[R]):
 
     async def _process(self, arrival: Arrival[R]) -> None:
         try:
-            await _to_the_end(partial(self.handle, arrival))
+            await _to_the_end(partial(self.handle, arrival), self.tries)
         finally:
             self._room.release()
 
@@ -152,12 +155,11 @@ def task_agent(
                 await handle(arrival.record)
 
     topic = plane.site.topics.named(stage)
-    return Agent(plane, principal, topic, topic, decode, arrived, concurrency)
+    return Agent(plane, principal, topic, topic, decode, arrived, concurrency, _TRIES_AFTER_A_BUG)
 
 
-async def _to_the_end(work: Callable[[], Awaitable[T]]) -> T | None:
-    """Waits out any outage. A bug gets a few tries; the dispatcher then sends the task again later."""
-    tries = _TRIES_AFTER_A_BUG
+async def _to_the_end(work: Callable[[], Awaitable[T]], tries: float) -> T | None:
+    """Waits out any outage. Only other errors use up the tries."""
     while tries:
         try:
             return await work()

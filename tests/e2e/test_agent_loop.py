@@ -13,7 +13,7 @@ from scanledger.services import Outage
 
 
 def test_nothing_is_committed_past_an_unfinished_record_and_a_failure_does_not_lose_one(plane):
-    topic, handled, failed = unique("loop"), [], []
+    topic, handled, failures = unique("loop"), [], [Outage("for a moment"), *[KeyError("a bug")] * 3]
     Admin(plane.site.kafka).create([Spec(topic, 1, {})])
     for word in ("done", "flaky", "stuck", "later", "last"):
         plane.produce(topic, word.encode())
@@ -26,9 +26,8 @@ def test_nothing_is_committed_past_an_unfinished_record_and_a_failure_does_not_l
         return data.decode()
 
     async def handle(arrival):
-        if arrival.record == "flaky" and not failed:
-            failed.append(arrival.record)
-            raise Outage("for a moment")
+        if arrival.record == "flaky" and failures:
+            raise failures.pop()
         if arrival.record == "stuck":
             await asyncio.Event().wait()
         handled.append(arrival.record)

@@ -216,3 +216,9 @@ def test_damaged_sources_and_keys_and_overdue_copies_are_found(plane, client):
     eventually(lambda: len(faults(plane, grace=timedelta(seconds=1))) >= len(expected), 40)
     assert reported(plane, "--repair") == {(*fault, False) for fault in expected}
     assert client.submit(typed(), "still-open").state == "accepted"
+
+
+def test_the_probe_of_a_worker_that_died_is_swept_away(plane):
+    put(plane, plane.site.buckets.documents, "probe-00", b"probe")
+    assert ("unknown", "probe-00", True) in faults(plane, mend_after=timedelta(0))
+    assert plane.objects("probe-") == []

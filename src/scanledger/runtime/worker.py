@@ -4,6 +4,7 @@ import asyncio
 import logging
 import signal
 import threading
+import time
 from collections.abc import Awaitable, Callable, Collection
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AsyncExitStack, closing, suppress
@@ -132,7 +133,8 @@ async def _sweep(home: Home, plane: Plane) -> None:
         with suppress(Outage):
             faults = await Checker(plane, grace, rehash=False, inbox_age=inbox_age).faults()
             for fault in await remove_orphans(plane, faults, age, process_principal("sweep")):
-                if not fault.repaired:
+                young = fault.stored_at and fault.stored_at > time.time() - custody.orphan_seconds
+                if not fault.repaired and not young:  # that may be an upload under way
                     log.error("The ledger and the store disagree: %s is %s", fault.key, fault.fault)
             pause *= _SWEEP_EVERY
         await asyncio.sleep(pause)
