@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from pikepdf import Array, Dictionary, Name, Object, Pdf, sanitize
+from pikepdf import Name, Object, Pdf, sanitize
 from pikepdf._core import _holders  # finds direct dictionaries too, which `Pdf.objects` does not list
 
 from scanledger.processors.documents.objects import child, drop
@@ -54,9 +54,10 @@ def _plain_types(pdf: Pdf) -> None:
     for key in ("/S", "/Subtype"):
         for holder in _holders(pdf, [key]):
             kind = holder.get(key)
-            if isinstance(kind, Name) and kind.is_indirect:
-                holder[key] = Object.parse(kind.unparse(resolved=True))
-            elif isinstance(kind, Object) and (kind.is_indirect or isinstance(kind, Array | Dictionary)):
+            if isinstance(kind, Name):
+                if kind.is_indirect:
+                    holder[key] = Object.parse(kind.unparse(resolved=True))
+            elif key == "/S" and "/JS" in holder:  # elsewhere, /S may be a glyph or the state of a box
                 del holder[key]
 
 

@@ -104,3 +104,16 @@ def test_a_script_is_left_out_however_its_type_is_written(kind):
     with copy.open() as pdf:
         assert "/JS" not in pdf.Root.get("/OpenAction", Dictionary())
     assert "javascript-left-out" in copy.notes
+
+
+def test_leaving_a_script_out_spares_a_tick_whose_state_is_named_as_a_type_is():
+    def ticked(pdf):
+        pdf.Root.OpenAction = Dictionary(S=Name.JavaScript, JS="app.alert(1)")
+        tick = pdf.make_stream(b"0 0 20 20 re f", Subtype=Name.Form, BBox=[0, 0, 20, 20])
+        box = Dictionary(Subtype=Name.Widget, FT=Name.Btn, T="single", Rect=[9, 9, 29, 29], F=4, AS=Name.S)
+        box.AP = Dictionary(N=Dictionary(S=tick))
+        pdf.pages[0].Annots = fields = [pdf.make_indirect(box)]
+        pdf.Root.AcroForm = Dictionary(Fields=fields)
+
+    with copy_of(edited(typed_pdf(), ticked)).open() as pdf:
+        assert pdf.pages[0].Annots[0].AP.N.S.read_bytes() == b"0 0 20 20 re f"
