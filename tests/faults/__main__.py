@@ -68,13 +68,25 @@ def report(result):
             *(f"{name} {count}" for name, count in sorted(tally.items())),
             sep="; ",
         )
-    for alone, how in ((True, "after the kill"), (False, "after the faults that overlapped it had healed")):
+    for alone, how in (
+        (True, "after the kill"),
+        (False, "after the other faults that held work up had healed"),
+    ):
         if seconds := [taken for taken, by_itself in resumptions if by_itself is alone]:
             say(
                 f"{len(seconds)} tasks of killed workers were taken over, at most {max(seconds):.1f} s {how}."
             )
     for anomaly in result.anomalies[:100]:
         say(*anomaly, sep=": ")
+    kills = [
+        fault
+        for faults in result.rounds
+        for fault in faults
+        if (fault.kind, fault.target) == ("kill", "worker")
+    ]
+    if kills and not resumptions:
+        say("No killed worker held a task, so the run does not show that work resumes.")
+        return False
     return not result.anomalies and all(seconds <= _RESUMES_WITHIN for seconds, _ in resumptions)
 
 

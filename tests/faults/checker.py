@@ -133,6 +133,10 @@ class Checker:
                 not refusals[0].reason or seen.applied("Leased")[-1].number > refusals[0].number
             ):
                 yield "bad-input-retried", job
+        yield from ((code, "after healing") for code in self.evidence.unmet)
+        for call in self._calls["submit"]:
+            if 400 <= call.status < 500 and call.status not in (409, 410, 429):
+                yield "refused", call
         yield from (("server-error", call) for call in self.evidence.calls if call.status == 500)
 
     def a_replay_gives_the_same_answers(self):
@@ -141,12 +145,13 @@ class Checker:
             if job not in self.jobs or job not in replayed or not _same(self.jobs[job], replayed[job]):
                 yield "replay-differs", job
         archived = {job for job, seen in self.jobs.items() if seen.status.state == "archived"}
-        yield from (("search-differs", job) for job in archived ^ self.evidence.found)
+        yield from (("search-differs", job) for found in self.evidence.found for job in archived ^ found)
 
     def secrets_stay_in_the_vault(self):
         return (("leak", place) for place in self.evidence.leaks)
 
     def erased_means_gone(self):
+        yield from (("copy-left", copy) for copy in self.evidence.left)
         stored = {"/".join(key.split("/")[:2]) + "/" for key in self.evidence.objects}
         for job, seen in self.jobs.items():
             status = seen.status

@@ -6,16 +6,20 @@ import json
 import random
 import threading
 import time
+import traceback
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 
 import httpx
 from faults import papers
-from faults.history import FAILED, OK, Call
+from faults.history import FAILED, OK, UNKNOWN, Call
 from faults.papers import METADATA, SECRET, TENANT
+from minio.error import MinioException
+from urllib3.exceptions import HTTPError
 
 from scanledger.client_settings import Issued
 from scanledger.producers.kafka_client import KafkaClient
+from scanledger.schemas.artifacts import Kind
 from scanledger.schemas.denial import Denied
 from scanledger.services import Outage
 
@@ -23,6 +27,8 @@ PATIENCE = 90
 _CLIENTS = 4
 _RECENT = 30
 _ACTS = {"status": 20, "read": 30, "repeat": 14, "hold": 8, "release": 7, "erase": 5, "waive": 12, "pry": 4}
+_AS_STATUS = {"erased": 410, "conflict": 409, "internal-error": 500}
+_WRITTEN_ONCE = (Kind.SOURCE, Kind.DATA_KEY)
 _SCOPES = ("submit", "observe", "retrieve", "retrieve-source", "hold", "erase")
 
 
@@ -41,12 +47,22 @@ class Clients:
         self._stop, self._pool, self._running = threading.Event(), ThreadPoolExecutor(2 * _CLIENTS + 1), []
         body = {"tenant": TENANT, "scopes": ("submit", "observe"), "credentials": "all"}
         self._direct = plane.operator().call("POST", "/v1/principals/publisher", Issued, body=body)
+        self._objects, self.left, self.errors = plane.objects, [], []
         self.tokens = {
             "usual": plane.token(TENANT, *_SCOPES),
             "reviewer": plane.token(TENANT, "review", "observe"),
             "unentitled": plane.token(TENANT, "observe"),
             "stranger": plane.token(plane.add_tenant()),
         }
+
+    @property
+    def credentials(self):
+        return [
+            *self.tokens.values(),
+            self._direct.token,
+            self._direct.kafka.password,
+            self._direct.s3.secret_key,
+        ]
 
     def start(self):
         self._running = [self._pool.submit(self._work, number) for number in range(_CLIENTS + 1)]
@@ -62,17 +78,20 @@ class Clients:
         with ExitStack() as opened:
             direct = number == _CLIENTS and opened.enter_context(KafkaClient(self._direct, patience=10))
             while not self._stop.wait(chance.expovariate(1 / self._think)):
-                if unsure or len(self.accepted) < self.allowance:
-                    paper = unsure or self._next_paper(chance)
-                    call = self._publish(direct, paper) if direct else self.submit(chance, paper)
-                    # Most send it again. Some give up, and never learn what became of it.
-                    unsure = (
-                        paper if call.status not in (200, 202, 409, 410) and chance.random() < 0.9 else None
-                    )
-                    if call.outcome == OK and chance.random() < 0.7:
-                        continue
-                if self.accepted and not direct:
-                    self._act(chance)
+                try:
+                    unsure = self._turn(chance, direct, unsure)
+                except (
+                    Exception
+                ):  # it may be the product's client that failed, and the run is worth finishing
+                    self.errors.append(traceback.format_exc())
+
+    def _turn(self, chance, direct, unsure):
+        """Gives the paper that is to be sent again. Now and then a client gives up, and never learns more."""
+        paper = unsure or (len(self.accepted) < self.allowance and self._next_paper(chance))
+        call = paper and (self._publish(direct, paper) if direct else self.submit(chance, paper))
+        if self.accepted and not direct and not (call and call.outcome == OK and chance.random() < 0.7):
+            self._act(chance)
+        return paper if call and call.status not in (200, 202, 409, 410) and chance.random() < 0.9 else None
 
     def _next_paper(self, chance):
         """Mostly a new document. Else a new revision, or a rival to one that was just sent."""
@@ -89,7 +108,7 @@ class Clients:
         return papers.make(chance, self.region, f"doc-{next(self._numbers)}", 1, **traits)
 
     def _act(self, chance):
-        accepted = list(self.accepted.values())
+        accepted, holds = list(self.accepted.values()), list(self._holds)
         paper = chance.choice(accepted[-_RECENT:] if chance.random() < 0.8 else accepted)
         match chance.choices(list(_ACTS), list(_ACTS.values()))[0]:
             case "status":
@@ -102,18 +121,19 @@ class Clients:
                 self.submit(chance, paper)
             case "hold":
                 self.hold(chance, paper)
-            case "release" if self._holds:
-                held = chance.choice(self._holds)
+            case "release" if holds:
+                held = chance.choice(holds)
                 path = f"/v1/documents/{held.paper.document}/holds/{held.name}"
                 if self._call(chance, Call("release", held.paper, held.name), "DELETE", path).outcome == OK:
                     self._holds = [other for other in self._holds if other is not held]
             case "erase" if self._erasures() < len(accepted) / 4:
                 # Often of a held document, and often just as another client places a hold.
-                held = self._holds and chance.random() < 0.4 and chance.choice(self._holds).paper
+                held = holds and chance.random() < 0.4 and chance.choice(holds).paper
                 if not held and chance.random() < 0.5:
                     self._running.append(self._pool.submit(self.hold, random.Random(paper.job), paper))
                     time.sleep(chance.uniform(0, 0.01))
                 self.erase(chance, held or paper)
+                self.look_again(chance, held or paper)
             case "waive":
                 bare = [other for other in accepted if other.kind == "bare" and int(other.job, 16) % 2]
                 if bare:
@@ -122,10 +142,12 @@ class Clients:
     def _erasures(self):
         return len({call.paper.job for call in self.calls if call.action == "erase"})
 
-    def submit(self, chance, paper):
+    def submit(self, chance, paper, url=None):
         parts = {"metadata": (None, json.dumps(METADATA)), "file": (f"{SECRET}.pdf", paper.source)}
         path = f"/v1/documents/{paper.document}/revisions/{paper.revision}?profile={paper.profile}"
-        return self._noted(self._call(chance, Call("submit", paper, "http"), "PUT", path, files=parts))
+        return self._noted(
+            self._call(chance, Call("submit", paper, "http"), "PUT", path, url=url, files=parts)
+        )
 
     def _publish(self, direct, paper):
         self.calls.append(call := Call("submit", paper, "kafka"))
@@ -134,8 +156,8 @@ class Clients:
             ticket = direct.submit(paper.source, paper.document, paper.revision, timeout=5, **terms)
             call.outcome, call.status, call.answer = OK, 202, {"job": ticket.answer.job}
         except Denied as denied:
-            erased = denied.problem.reason == "erased"
-            call.outcome, call.status, call.answer = FAILED, 410 if erased else 409, str(denied)
+            call.status, call.answer = _AS_STATUS.get(denied.problem.reason, 422), str(denied)
+            call.outcome = UNKNOWN if call.status == 500 else FAILED
         except (Outage, TimeoutError) as error:
             call.answer = str(error)
         call.ended = time.time()
@@ -169,6 +191,16 @@ class Clients:
     def erase(self, chance, paper):
         return self._call(chance, Call("erase", paper), "POST", f"/v1/jobs/{paper.job}/erasure")
 
+    def look_again(self, chance, paper):
+        """At once, since the sweep of orphans would soon make up for an erasure that deleted nothing."""
+        seen = self._call(chance, Call("status", paper), "GET", f"/v1/jobs/{paper.job}?wait=3")
+        if seen.outcome == OK and seen.answer["state"] == "erased":
+            ledger = self._call(chance, Call("ledger", paper), "GET", f"/v1/jobs/{paper.job}/ledger")
+            for copy in ledger.answer["copies"] if ledger.outcome == OK else ():
+                with suppress(HTTPError, MinioException):  # the store is down
+                    if copy["kind"] in _WRITTEN_ONCE and self._objects(copy["placement"]["key"]):
+                        self.left.append(f"{paper.job}: its {copy['kind']}")
+
     def waive(self, chance, paper):
         seen = self.status(chance, paper)
         if seen.outcome == OK and seen.answer["state"] == "review" and (gate := seen.answer["gate"]):
@@ -177,12 +209,12 @@ class Clients:
             path = f"/v1/jobs/{paper.job}/release"
             self._call(chance, Call("waive", paper), "POST", path, "reviewer", params=query)
 
-    def _call(self, chance, call, method, path, token="usual", **request):
+    def _call(self, chance, call, method, path, token="usual", url=None, **request):
         self.calls.append(call)
         headers = {"Authorization": f"Bearer {self.tokens[token]}"}
         try:
             response = self._http.request(
-                method, chance.choice(self._urls) + path, headers=headers, **request
+                method, (url or chance.choice(self._urls)) + path, headers=headers, **request
             )
         except httpx.ConnectError:
             call.outcome = FAILED

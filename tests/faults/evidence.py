@@ -36,8 +36,12 @@ class Evidence:
     """Of every job's source and PDF, after healing."""
     jobs: dict = field(default_factory=dict)
     replayed: dict = field(default_factory=dict)
-    found: set = field(default_factory=set)
-    """The jobs that a search for the word in every document gives."""
+    found: list = field(default_factory=list)
+    """The jobs that a search for the word in every document gives, before the replay and after."""
+    left: list = field(default_factory=list)
+    """Copies that were there just after their erasure."""
+    unmet: list = field(default_factory=list)
+    """What was waited for in vain."""
     promotions: list = field(default_factory=list)
     outcomes: list = field(default_factory=list)
     objects: list = field(default_factory=list)
@@ -54,30 +58,36 @@ class Collector:
         self._plane, self._operator = fleet.plane, fleet.plane.operator(TENANT)
 
     def collect(self):
-        evidence, topics = Evidence(self._clients.calls), self._plane.site.topics
+        evidence, topics = Evidence(self._clients.calls, left=self._clients.left), self._plane.site.topics
         self._within_patience(self._at_rest)
         evidence.last_reads = self._read_everything()
-        self._within_patience(lambda: not self._search(1).catching_up)
-        evidence.found = self._search_everything()
+        evidence.found.append(self._search_everything())
         # It fails while a crashed upload's objects wait for the next sweep.
         self._within_patience(lambda: self._ran(evidence, "ledger", "check"))
-        self._within_patience(self._at_rest)
+        if not self._within_patience(self._at_rest):
+            evidence.unmet.append("never-at-rest")
         evidence.jobs, evidence.objects = self._look(), self._plane.objects()
-        self._within_patience(lambda: self._all_told(evidence.jobs))
+        if not self._within_patience(lambda: self._all_told(evidence.jobs)):
+            evidence.unmet.append("untold")
         evidence.promotions = self._decoded(topics.promoted(TENANT), Promotion)
         evidence.outcomes = self._decoded(topics.outcomes(TENANT), Outcome)
-        evidence.leaks, evidence.litter, evidence.peak = list(self._leaks()), self._litter(), self._fleet.peak
+        evidence.leaks, evidence.litter, evidence.peak = (
+            list(self._leaks()),
+            self._fleet.litter(),
+            self._fleet.peak,
+        )
         evidence.chatter = {name: _most_lines(part.log) for name, part in self._fleet.parts.items()}
         self._ran(evidence, "audit", "verify")
         drop_read_models(self._plane.site)
         evidence.replayed = self._look()
+        evidence.found.append(self._search_everything())
         return evidence
 
     def _within_patience(self, probe):
-        """What never comes to pass is for the checker to name."""
         deadline = time.monotonic() + self._patience
-        while not probe() and time.monotonic() < deadline:
+        while not (held := probe()) and time.monotonic() < deadline:
             time.sleep(0.5)
+        return held
 
     def _ran(self, evidence, *command):
         evidence.commands[" ".join(command)] = done = self._plane.run(*command, status=None)
@@ -124,6 +134,7 @@ class Collector:
         return self._operator.call("GET", "/v1/search", Hits, query)
 
     def _search_everything(self):
+        self._within_patience(lambda: not self._search(1).catching_up)
         found, page = set(), Hits((), "", False)
         while page.next is not None:
             page = self._search(MOST_HITS, page.next or None)
@@ -139,13 +150,10 @@ class Collector:
         with ThreadPoolExecutor(4) as pool:
             return dict(pool.map(see, self.statuses()))
 
-    def _litter(self):
-        spools = [self._fleet.spool_of(part) for part in self._fleet.parts.values() if part.pid]
-        return [path.name for spool in spools for path in spool.rglob("*") if path.is_file()]
-
     def _leaks(self):
         site = self._plane.site
-        words = [SECRET, site.kafka.password, site.s3.secret_key, *self._clients.tokens.values()]
+        words = [SECRET, site.kafka.password, site.s3.secret_key, *self._clients.credentials]
+        words.append(self._plane.home.token_file.read_text().strip())
         needles = [word.lower().encode() for word in words]
         needles += [word.encode().hex().encode() for word in (*words, SECRET.lower())]  # as bytea is shown
         for place, content in self._everything_said():

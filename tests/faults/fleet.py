@@ -43,7 +43,7 @@ class Fleet:
         settings = _SETTINGS.format(lease=plan.lease, orphan=plan.lease / 5)
         self.plane = Deployment(folder, services, settings)
         self.parts, self.roles, self.urls = {}, {}, {}
-        self.crashes, self.peak = [], 0
+        self.crashes, self.peak, self._litter = [], 0, set()
         self._plan, self._numbers = plan, itertools.count(1)
         self._closed, self._keeper = threading.Event(), threading.Thread(target=self._keep_running)
 
@@ -102,6 +102,13 @@ class Fleet:
     def spool_of(self, part):
         return Path(f"/proc/{part.pid}/root") / self.plane.site.spool.relative_to("/")
 
+    def litter(self):
+        """The named files that any spool has been seen to hold. A kill would have left each behind."""
+        for part in list(self.parts.values()):
+            with suppress(OSError):
+                self._litter |= {path.name for path in self.spool_of(part).rglob("*") if path.is_file()}
+        return sorted(self._litter - {"filler"})
+
     @contextmanager
     def full_spool(self, part):
         filler = self.spool_of(part) / "filler"
@@ -121,6 +128,7 @@ class Fleet:
     def _keep_running(self):
         """What systemd or Kubernetes would do."""
         while not self._closed.wait(1):
+            self.litter()
             for part in list(self.parts.values()):
                 self.peak = max(self.peak, part.resident())
                 if part.claimed.acquire(blocking=False):

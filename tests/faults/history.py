@@ -28,7 +28,7 @@ class Paper:
 @dataclass
 class Call:
     action: str
-    """submit, status, read, pry, hold, release, erase or waive."""
+    """submit, status, ledger, read, pry, hold, release, erase or waive."""
     paper: Paper
     name: str = ""
     """Of the artifact or hold. For a submission, the way in."""

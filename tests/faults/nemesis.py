@@ -2,6 +2,7 @@
 
 import random
 import time
+from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
@@ -17,6 +18,7 @@ from scanledger.schemas.denial import Denied
 from scanledger.services import Outage
 
 _SERVICES = ("kafka", "postgres", "s3")
+_NEEDED = (*_SERVICES, "worker", "project", "dispatch", "everything")
 _LEADER_PATIENCE = 15  # after which PostgreSQL takes a frozen leader's lock away
 
 
@@ -31,6 +33,11 @@ class Fault:
     pid: int = 0
     began: float = 0
     healed: float = 0
+
+    @property
+    def hinders_work(self):
+        """A process that is hit for one of its roles may have others too."""
+        return self.kind != "add" and (self.target in _NEEDED or self.victim.startswith("core"))
 
     def __str__(self):
         clock = time.strftime("%H:%M:%S", time.gmtime(self.began))
@@ -71,9 +78,12 @@ def schedule(plan):
 def _fault(chance, plan, kind, target):
     seconds = chance.uniform(0.1, 0.7) * plan.lease
     if kind == "pause":
-        outlasts = _LEADER_PATIENCE if target in LEADERS and plan.apart else plan.lease
-        seconds = outlasts * chance.uniform(1.1, 1.4)
-    elif kind in ("stall", "kill-leader") or (kind, target) == ("kill", "worker"):
+        # Where one process has all these roles, one long pause deposes it from each.
+        deposes = target in LEADERS if plan.apart else target == "publish"
+        seconds = (_LEADER_PATIENCE if deposes else plan.lease) * chance.uniform(1.15, 1.4)
+    elif (kind, target) == ("kill", "worker"):
+        seconds = plan.lease * chance.uniform(1.3, 1.5)  # so that it is a survivor that takes over
+    elif kind in ("stall", "kill-leader"):
         seconds *= 2.5
     return Fault(kind, target, chance.uniform(0, 2), seconds, chance.getrandbits(32))
 
@@ -126,6 +136,10 @@ class Nemesis:
 
     def _fill(self, fault, chance):
         with self._victim(fault, chance) as part, self._fleet.full_spool(part):
+            if url := self._fleet.urls.get(part.name):  # a small upload never leaves memory
+                call = self._clients.submit(chance, self._clients.new_paper(chance, kind="large"), url)
+                if call.outcome == OK:
+                    self.complaints.append(("spool-not-used", str(call)))
             time.sleep(fault.seconds)
 
     def _add(self, fault, _):
@@ -140,10 +154,12 @@ class Nemesis:
 
     def _roll(self, fault, _):
         """One copy of every part, and when that is back, the other."""
-        fault.began, parts = time.time(), [part for part in list(self._fleet.parts.values()) if part.pid]
-        with ThreadPoolExecutor(len(parts)) as pool:
-            for half in (parts[: len(parts) // 2], parts[len(parts) // 2 :]):
-                list(pool.map(self._replace, half))
+        fault.began, copies = time.time(), defaultdict(list)
+        for part in list(self._fleet.parts.values()):
+            copies[tuple(self._fleet.roles[part.name])] += [part] if part.pid else []
+        with ThreadPoolExecutor(len(self._fleet.parts)) as pool:
+            for turn in (0, 1):
+                list(pool.map(self._replace, [part for same in copies.values() for part in same[turn::2]]))
 
     def _replace(self, part):
         with part.claimed:
@@ -153,7 +169,7 @@ class Nemesis:
 
     def _stop(self, part):
         if not part.stop():
-            self.complaints.append(f"{part.name} had to be killed, 30 s after SIGTERM")
+            self.complaints.append(("would-not-stop", f"{part.name}, 30 s after SIGTERM"))
 
     def _drop(self, fault, _):
         with self._claimed(fault, [self._services.postgres]):

@@ -18,8 +18,9 @@ def make(chance, region, document, revision, kind=None, pages=None):
     line = f"Crate received from {SECRET} in good order"
     if kind == "scan":
         source = scan(line, pages=pages or chance.choice((1, 1, 1, 2)))
-    elif kind == "damaged":
-        source = b"%PDF-1.7\n" + line.encode() + chance.randbytes(300)
+    elif kind in ("damaged", "large"):
+        size, kind = 2 << 20 if kind == "large" else 300, "damaged"
+        source = b"%PDF-1.7\n" + line.encode() + chance.randbytes(size)
     else:
         source = typed(*[line] * chance.choice((1, 1, 1, 3)))
     profile = "claim" if kind == "bare" else "default"

@@ -62,10 +62,10 @@ class Process:
             running.wait()
         eventually(lambda: not any(map(_lingers, family)))
 
-    def stop(self):
+    def stop(self, number=signal.SIGTERM):
         """Asks first, as a deployment does. False if it had to be killed."""
         running = self._running
-        running.terminate()
+        running.send_signal(number)
         with suppress(subprocess.TimeoutExpired):
             running.wait(30)
         obeyed = running.poll() is not None

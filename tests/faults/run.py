@@ -46,13 +46,15 @@ class Result:
     def resumptions(self):
         """For each task that a killed worker held: the seconds until it was taken over, and if so alone.
 
-        Alone, the time counts from the kill. Otherwise, from when the other faults had healed.
+        Alone, the time counts from the kill. Otherwise, from when the faults that hindered had healed.
         """
         for faults in self.rounds:
             for kill in (fault for fault in faults if (fault.kind, fault.target) == ("kill", "worker")):
-                since = max([kill.began, *(other.healed for other in faults if other is not kill)])
+                hindrances = [other for other in faults if other is not kill and other.hinders_work]
                 for taken in self._taken_over(kill.pid):
-                    yield max(0, taken - since), since == kill.began
+                    since = max([kill.began, *(other.healed for other in hindrances if other.began < taken)])
+                    if taken >= kill.began:
+                        yield max(0, taken - since), since == kill.began
 
     def _taken_over(self, pid):
         for seen in self.evidence.jobs.values():
@@ -74,7 +76,12 @@ def run(plan, services, folder, say=print, opening=lambda clients: None):
         try:
             clients.start()
             for number, faults in enumerate(rounds, 1):
-                _play(nemesis, clients, faults, plan.jobs * number // len(rounds), plan.patience)
+                clients.allowance = (
+                    plan.jobs * number // len(rounds)
+                )  # so that jobs come as the faults strike
+                nemesis.play(faults)
+                if not _works_again(clients, random.Random(faults[0].seed), plan.patience):
+                    nemesis.complaints.append(("no-recovery", f"after round {number}"))
                 say(f"Round {number} of {len(rounds)}, {len(clients.accepted)} jobs:", *faults, sep="\n  ")
             clients.allowance = plan.jobs
             eventually(lambda: len(clients.accepted) >= plan.jobs, plan.patience)
@@ -84,18 +91,18 @@ def run(plan, services, folder, say=print, opening=lambda clients: None):
         evidence = Collector(services, fleet, clients, plan.patience).collect()
     anomalies = Checker(evidence).anomalies()
     anomalies += [Anomaly("crashed", crash) for crash in fleet.crashes]
-    anomalies += [Anomaly("would-not-stop", complaint) for complaint in nemesis.complaints]
+    anomalies += [Anomaly("client-failed", error) for error in clients.errors]
+    anomalies += [Anomaly(*complaint) for complaint in nemesis.complaints]
     return Result(evidence, rounds, anomalies)
 
 
-def _play(nemesis, clients, faults, jobs, patience):
-    """Jobs are sent as the faults strike. The next round waits until the plane works again."""
-    clients.allowance = jobs
-    nemesis.play(faults)
-    chance = random.Random(faults[0].seed)
+def _works_again(clients, chance, patience):
     probe, deadline = clients.new_paper(chance, kind="typed"), time.monotonic() + patience
     while time.monotonic() < deadline:
         call = clients.submit(chance, probe)
-        if call.status == 410 or (call.outcome == OK and call.answer["state"] == "archived"):
-            return
+        if call.outcome == OK and call.answer["state"] == "archived":
+            return True
+        if call.status in (409, 410):  # another client got at it
+            probe = clients.new_paper(chance, kind="typed")
         time.sleep(0.3)
+    return False

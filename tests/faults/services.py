@@ -1,6 +1,7 @@
 """The local stack's Kafka, PostgreSQL and S3, unsupervised, so that an outage lasts as long as is asked."""
 
 import asyncio
+import signal
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from string import Template
@@ -99,10 +100,15 @@ class Services:
         return iter([*self.brokers.values(), self.postgres, self.s3])
 
     def start(self):
+        # Every process has a session of its own, so only unwinding ends them.
+        for number in (signal.SIGTERM, signal.SIGHUP):
+            signal.signal(number, signal.default_int_handler)
         with ThreadPoolExecutor(5) as pool:
             list(pool.map(lambda service: service.start().until_ready(), self))
 
     def close(self):
+        if self.postgres.pid:
+            self.postgres.stop(signal.SIGQUIT)  # a kill would leave its shared memory behind
         for service in self:
             service.kill()
 

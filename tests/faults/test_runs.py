@@ -57,6 +57,7 @@ def test_the_checker_names_each_planted_bug_and_blames_no_sound_job(services, tm
         for name in ("erased-under-a-hold", "copy-left"):
             clients.erase(chance, sent[name])
             until(clients, name, "erased")
+            clients.look_again(chance, sent[name])
 
     command = [sys.executable, "-P", str(Path(__file__).with_name("planted.py"))]
     plan = Plan(0, jobs=0, faults=0, deck=[], copies=1, apart=False, patience=1, command=command)
@@ -67,7 +68,8 @@ def test_the_checker_names_each_planted_bug_and_blames_no_sound_job(services, tm
 
     assert [bug for bug in BUGS if bug not in blamed(bug)] == ["leak", "litter-in-the-spool"]
     assert {("leak", "api-1.log"), ("litter-in-the-spool", "litter-in-the-spool")} <= set(anomalies)
-    assert {"audit-verify", "ledger-check"} <= {code for code, _ in anomalies}
+    assert ("copy-left", f"{sent['copy-left'].job}: its source") in anomalies
+    assert {"audit-verify", "ledger-check", "never-at-rest"} <= {code for code, _ in anomalies}
     assert blamed("sound") <= {"search-differs"}  # with no patience, the index may be behind
 
 
