@@ -174,8 +174,6 @@ class Principal(Value, frozen=True):
     principal: str
     tenant: str | None
     scopes: tuple[str, ...]
-    token: str | None = None
-    """Shown once, when it is issued."""
     profiles: tuple[str, ...] = ()
     direct: tuple[str, ...] = ()
 

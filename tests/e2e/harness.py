@@ -17,12 +17,13 @@ import pikepdf
 from confluent_kafka import Consumer, Producer, TopicPartition
 from minio import Minio
 
+from scanledger.client_settings import Issued
 from scanledger.corpus import drawing
 from scanledger.home import Home
 from scanledger.ledger.plane import open_plane
 from scanledger.log.config import client_config, producer_config
 from scanledger.producers.client import Client
-from scanledger.schemas.views import Principal, Tenant
+from scanledger.schemas.views import Tenant
 from scanledger.settings import load_settings
 from scanledger.stack.home import free_port
 
@@ -137,7 +138,7 @@ class Running:
 
     def token(self, tenant, *scopes, **terms):
         body = {"tenant": tenant, "scopes": scopes or ALL_SCOPES, **terms}
-        return self.operator().call("POST", f"/v1/principals/{unique('p')}", Principal, body=body).token
+        return self.operator().call("POST", f"/v1/principals/{unique('p')}", Issued, body=body).token
 
     def client(self, tenant, *scopes, **terms):
         return Client(self.url, self.token(tenant, *scopes, **terms))

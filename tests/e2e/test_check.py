@@ -12,6 +12,7 @@ from scanledger.ledger.keys import Lost
 from scanledger.ledger.orphans import remove_orphans
 from scanledger.ledger.store import Store
 from scanledger.producers.kafka_client import KafkaClient
+from scanledger.projections.search import Index
 from scanledger.schemas.denial import Denied
 from scanledger.schemas.identity import document_hash, revision_prefix
 from scanledger.schemas.search import Hits
@@ -74,6 +75,10 @@ def found_by(client, query):
     ask = lambda: client.call("POST", "/v1/search", Hits, body={"q": query})  # noqa: E731
     eventually(lambda: not ask().catching_up)
     return [hit.job for hit in ask().hits]
+
+
+async def unindexed_news(inside):
+    return await (await Index.open(inside.reads, inside.site.database)).news(1)
 
 
 def erase(client, job):
@@ -181,6 +186,7 @@ def test_the_index_holds_the_terms_that_the_ledger_lists_and_no_others(plane, cl
     sql(plane, f"CREATE TABLE old_places AS SELECT * FROM search_places WHERE job = '{erased}'")
     erase(client, erased)
     assert found_by(client, "words") == [dropped]
+    eventually(lambda: not plane.inside(unindexed_news))  # or the indexer would remove these rows itself
     sql(plane, "INSERT INTO search_places TABLE old_places UNION SELECT 'stranger', 1, ''")
     for table in ("search_entries", "search_places"):
         sql(plane, f"DELETE FROM {table} WHERE job = '{dropped}'")

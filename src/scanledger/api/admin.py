@@ -107,7 +107,7 @@ async def revoke(principal: PrincipalPath, call: Admin) -> Response:
 async def principals(call: Admin) -> Response:
     grants = (await call.plane.reads.control()).grants.values()
     seen = [grant for grant in grants if access.oversees(call.caller, grant)]
-    return answer([Principal(g.principal, g.tenant, g.scopes, None, g.profiles, g.direct) for g in seen])
+    return answer([Principal(g.principal, g.tenant, g.scopes, g.profiles, g.direct) for g in seen])
 
 
 def _tenant_of(grant: Grant, by: Granted) -> str | None:
