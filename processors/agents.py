@@ -47,7 +47,7 @@ def _app(site: Site, group: str) -> faust.App:
         broker=[f"kafka://{server.strip()}" for server in site.kafka.servers.split(",")],
         broker_credentials=faust_credentials(site.kafka),
         broker_session_timeout=_SESSION_SECONDS,
-        broker_heartbeat_interval=1,
+        broker_heartbeat_interval=_SESSION_SECONDS / 3,
         broker_rebalance_timeout=_REBALANCE_SECONDS,
         broker_request_timeout=_REBALANCE_SECONDS + 10,
         broker_max_poll_interval=1_000_000,  # passing it would hang the worker for good

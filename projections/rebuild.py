@@ -66,7 +66,7 @@ def follow(current: Session, kafka: Kafka, partitions: int, stop: threading.Even
     current.run("commit_durably")
     if not current.value("schema_exists", schema=database.schema):
         rebuild(database, kafka, partitions, if_missing=True)
-    with closing(Reader(kafka)) as reader, suppress(Overtaken):
+    with closing(Reader(kafka, follows=True)) as reader, suppress(Overtaken):
         projector = Projector(current, reader, Topics(database.region))
         while not stop.is_set():
             projector.step(0.5)

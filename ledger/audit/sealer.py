@@ -163,7 +163,7 @@ class Sealer:
 
 
 def seal(session: Session, site: Site, stop: threading.Event) -> None:
-    with closing(Reader(site.kafka)) as reader:
+    with closing(Reader(site.kafka, follows=True)) as reader:
         sealer = Sealer(session, site, reader)
         session.listen()
         while not stop.is_set():

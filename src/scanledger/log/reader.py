@@ -26,12 +26,14 @@ def kafka_outages() -> Iterator[None]:
 
 
 class Reader:
-    def __init__(self, kafka: Kafka) -> None:
+    def __init__(self, kafka: Kafka, *, follows: bool = False) -> None:
+        """One that follows polls longer, which costs less while nothing comes, and may delay its start."""
         self._config = client_config(kafka) | {
             "group.id": "scanledger.reader",  # required, and never joined
             "enable.auto.commit": False,
             "auto.offset.reset": "error",  # never skip silently
             "isolation.level": "read_committed",
+            "fetch.wait.max.ms": 1500 if follows else 500,
             "fetch.queue.backoff.ms": 10,
             "queued.max.messages.kbytes": 32 * 1024,
         }
