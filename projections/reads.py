@@ -86,13 +86,14 @@ class Reads:
 
     async def job(self, job: str) -> Found | None:
         rows = await self.rows("state_of_job", job=job)
-        return _found(job, rows[0][0]) if rows else None
+        return Found(document := decode_document(rows[0][0]), document.jobs[job]) if rows else None
 
     async def jobs(self, wanted: JobFilter) -> list[Found]:
         """Newest first."""
         # Not prepared: the best index depends on which filters are set.
         rows = await self.rows("jobs", prepare=False, **msgspec.json.decode(msgspec.json.encode(wanted)))
-        return [_found(job, state) for job, state in rows]
+        documents = {stream: decode_document(state) for _, stream, state in rows if state}
+        return [Found(documents[stream], documents[stream].jobs[job]) for job, stream, _ in rows]
 
     async def jobs_with_previews(self, tenant: str | None, profiles: tuple[str, ...]) -> list[str]:
         rows = await self.rows("jobs_with_previews", tenant=tenant, profiles=list(profiles))
@@ -144,11 +145,6 @@ class Reads:
                 answer = await probe()
                 if answer is not None or asyncio.get_running_loop().time() >= deadline - 0.01:
                     return answer
-
-
-def _found(job: str, state: bytes) -> Found:
-    document = decode_document(state)
-    return Found(document, document.jobs[job])
 
 
 @asynccontextmanager

@@ -12,16 +12,22 @@ WHERE stream = %(stream)s AND event = %(event)s ORDER BY number LIMIT 1;
 SELECT number, verdict, state, version, record FROM history WHERE stream = %(stream)s ORDER BY number;
 
 -- name: jobs
-SELECT job, states.state FROM jobs JOIN states USING (stream)
-WHERE (%(tenant)s::text IS NULL OR tenant = %(tenant)s)
-  AND (%(state)s::text IS NULL OR jobs.state = %(state)s)
-  AND (%(reason)s::text IS NULL OR reason = %(reason)s)
-  AND (%(profile)s::text IS NULL OR profile = %(profile)s)
-  AND (cardinality(%(profiles)s::text[]) = 0 OR profile = ANY (%(profiles)s::text[]))
-  AND (%(held)s::boolean IS NULL OR held = %(held)s)
-  AND (%(after)s::text IS NULL OR (accepted, job) < (
-      SELECT accepted, job FROM jobs WHERE job = %(after)s AND tenant = coalesce(%(tenant)s, tenant)))
-ORDER BY accepted DESC, job DESC LIMIT %(limit)s;
+-- A document's state holds all its revisions, so it comes only with the first of them.
+WITH page AS (
+    SELECT job, stream, accepted FROM jobs
+    WHERE (%(tenant)s::text IS NULL OR tenant = %(tenant)s)
+      AND (%(state)s::text IS NULL OR jobs.state = %(state)s)
+      AND (%(reason)s::text IS NULL OR reason = %(reason)s)
+      AND (%(profile)s::text IS NULL OR profile = %(profile)s)
+      AND (cardinality(%(profiles)s::text[]) = 0 OR profile = ANY (%(profiles)s::text[]))
+      AND (%(held)s::boolean IS NULL OR held = %(held)s)
+      AND (%(after)s::text IS NULL OR (accepted, job) < (
+          SELECT accepted, job FROM jobs WHERE job = %(after)s AND tenant = coalesce(%(tenant)s, tenant)))
+    ORDER BY accepted DESC, job DESC LIMIT %(limit)s
+)
+SELECT job, stream,
+       CASE row_number() OVER (PARTITION BY stream ORDER BY accepted DESC, job DESC) WHEN 1 THEN state END
+FROM page JOIN states USING (stream) ORDER BY accepted DESC, job DESC;
 
 -- name: documents_after
 SELECT stream, state FROM states WHERE stream > %(after)s AND stream <> 'control' ORDER BY stream LIMIT %(most)s;
