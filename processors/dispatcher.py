@@ -17,7 +17,7 @@ from scanledger.schemas import codec
 from scanledger.schemas.topics import Stage
 from scanledger.services import Outage
 
-_TICK = 0.5
+_TICK = 1
 _RECOUNT_SECONDS = 60
 
 

@@ -69,7 +69,7 @@ def follow(current: Session, kafka: Kafka, partitions: int, stop: threading.Even
     with closing(Reader(kafka, follows=True)) as reader, suppress(Overtaken):
         projector = Projector(current, reader, Topics(database.region))
         while not stop.is_set():
-            projector.step(0.5)
+            projector.step(1)
 
 
 def catch_up(projector: Projector, reader: Reader, progress: Progress) -> None:

@@ -17,7 +17,7 @@ from scanledger.schemas.messages import Submission
 from scanledger.services import Outage
 
 _AT_ONCE = 4
-_LOOK_EVERY = 1
+_LOOK_EVERY = 2
 _SWEEPS_AN_EXPIRY = 24
 
 
