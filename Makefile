@@ -8,8 +8,9 @@ COMPILE := $(BIN)/uv pip compile --quiet --universal --python-version 3.11 \
 demo: install
 	$(BIN)/scanledger demo
 
+# Three on any machine, since much of the time goes on waiting. In the order of the folders, the quick tests come last.
 test: install
-	$(BIN)/pytest --numprocesses 3 --dist loadfile  # much of the time goes on waiting for services
+	$(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder
 
 faults: install
 	PYTHONPATH=tests $(BIN)/python -P -m faults $(ARGS)
