@@ -1,11 +1,11 @@
 """What is still waiting on the tenants' submissions topics."""
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import closing
 from functools import cached_property
 
 from confluent_kafka import Consumer, Message, TopicPartition
-from confluent_kafka.admin import AdminClient, OffsetSpec, TopicMetadata  # type: ignore[attr-defined]
+from confluent_kafka.admin import AdminClient, OffsetSpec  # type: ignore[attr-defined]
 
 from scanledger.log.config import TIMEOUT, client_config
 from scanledger.log.reader import Place, Reader, kafka_outages
@@ -19,7 +19,6 @@ class Lags:
     def __init__(self, kafka: Kafka, topics: Topics) -> None:
         self._kafka, self._topics = kafka, topics
         self._drained: dict[Place, int] = {}
-        self._known: dict[str, TopicMetadata] = {}
 
     @cached_property
     def _admin(self) -> AdminClient:
@@ -57,11 +56,8 @@ class Lags:
                         self._drained[place] = ends[place]
         return found
 
-    def _ends(self, topics: Collection[str]) -> dict[Place, int]:
-        # Listing every topic is the dear part. A failure below leaves it to be done again.
-        known, self._known = self._known, {}
-        if not known.keys() >= set(topics):
-            known = self._admin.list_topics(timeout=TIMEOUT).topics
+    def _ends(self, topics: Iterable[str]) -> dict[Place, int]:
+        known = self._admin.list_topics(timeout=TIMEOUT).topics
         wanted = {
             TopicPartition(t, p): OffsetSpec.latest()  # type: ignore[no-untyped-call]
             for t in topics
@@ -69,9 +65,7 @@ class Lags:
             for p in known[t].partitions
         }
         answers = self._admin.list_offsets(wanted, request_timeout=TIMEOUT) if wanted else {}
-        ends = {Place(at.topic, at.partition): answer.result().offset for at, answer in answers.items()}
-        self._known = known
-        return ends
+        return {Place(at.topic, at.partition): answer.result().offset for at, answer in answers.items()}
 
     def _committed(self, tenant: str, places: list[Place]) -> dict[Place, int]:
         """The admin client's call for this aborts the whole process if the coordinator drops meanwhile."""
