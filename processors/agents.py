@@ -19,9 +19,9 @@ import faust
 from faust.types import TP, EventT, Message
 
 from scanledger.ledger.journal import Halted
-from scanledger.ledger.plane import Plane, Site
-from scanledger.log.faust_credentials import faust_credentials
+from scanledger.ledger.plane import Plane
 from scanledger.processors.child import whereabouts
+from scanledger.processors.faust_app import faust_app
 from scanledger.schemas import codec
 from scanledger.schemas.base import Value
 from scanledger.schemas.control import RecordSkipped
@@ -34,38 +34,8 @@ log = logging.getLogger(__name__)
 T = TypeVar("T")
 R = TypeVar("R", bound=Value)
 
-_SESSION_SECONDS = 9
-_REBALANCE_SECONDS = 60
 _DRAIN_SECONDS = 5
 _TRIES_AFTER_A_BUG = 3
-
-
-def _app(site: Site, group: str) -> faust.App:
-    """One for each stage, since a full queue would block an app's other agents."""
-    return faust.App(
-        group,
-        broker=[f"kafka://{server.strip()}" for server in site.kafka.servers.split(",")],
-        broker_credentials=faust_credentials(site.kafka),
-        broker_session_timeout=_SESSION_SECONDS,
-        broker_heartbeat_interval=_SESSION_SECONDS / 3,
-        broker_rebalance_timeout=_REBALANCE_SECONDS,
-        broker_request_timeout=_REBALANCE_SECONDS + 10,
-        broker_max_poll_interval=1_000_000,  # passing it would hang the worker for good
-        broker_max_poll_records=16,
-        broker_commit_livelock_soft_timeout=1_000_000,
-        stream_buffer_maxsize=64,
-        stream_processing_timeout=1_000_000,
-        stream_recovery_delay=0,
-        table_standby_replicas=0,
-        key_serializer="raw",
-        value_serializer="raw",
-        topic_allow_declare=False,
-        topic_disable_leader=True,
-        store="memory://",
-        datadir=site.spool / "faust",
-        web_enabled=False,
-        loop=asyncio.get_running_loop(),
-    )
 
 
 class Arrival(NamedTuple, Generic[R]):
@@ -93,7 +63,7 @@ class Agent(Generic[R]):
         self._room = asyncio.Semaphore(self.concurrency)
         self._started: defaultdict[TP, deque[tuple[EventT[Any], asyncio.Task[None]]]] = defaultdict(deque)
         self._draining = False
-        self.app = _app(self.plane.site, self.group)
+        self.app = faust_app(self.plane.site, self.group)
         self.app.agent(self.app.topic(self.topic), name=self.group)(self._consume)
 
     async def drain(self) -> None:

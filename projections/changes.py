@@ -10,6 +10,16 @@ import psycopg
 from scanledger.projections.database import EVERYTHING, NOTIFIED_LENGTH, Database
 
 
+@contextmanager
+def _readiness(descriptor: int) -> Iterator[asyncio.Event]:
+    loop, readable = asyncio.get_running_loop(), asyncio.Event()
+    loop.add_reader(descriptor, readable.set)
+    try:
+        yield readable
+    finally:
+        loop.remove_reader(descriptor)
+
+
 class Changes:
     def __init__(self, database: Database) -> None:
         self._database = database
@@ -41,8 +51,13 @@ class Changes:
             await connection.execute(self._database.listen)
             self.connected = True
             self._wake(EVERYTHING)
-            async for notification in connection.notifies():
-                self._wake(notification.payload)
+            # Not `notifies()`, which wakes ten times a second.
+            with _readiness(connection.fileno()) as readable:
+                while await readable.wait():
+                    readable.clear()
+                    connection.pgconn.consume_input()
+                    while notification := connection.pgconn.notifies():
+                        self._wake(notification.extra.decode())
 
     def _wake(self, payload: str) -> None:
         for key in self._waiters if payload == EVERYTHING else payload.split():

@@ -4,6 +4,7 @@ import logging
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from multiprocessing.connection import wait
 from typing import Any
 
 import psycopg
@@ -34,8 +35,9 @@ class Session:
         self.connection.execute(self.database.listen)
 
     def wait_for_change(self, timeout: float) -> None:
-        for _ in self.connection.notifies(timeout=timeout, stop_after=1):
-            pass
+        if not list(self.connection.notifies(timeout=0)):
+            wait([self.connection.fileno()], timeout)  # psycopg's own wait wakes ten times a second
+            list(self.connection.notifies(timeout=0))
 
 
 @contextmanager

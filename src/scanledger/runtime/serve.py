@@ -21,6 +21,13 @@ from scanledger.settings import Api
 _TRANSFERS = 16
 
 
+class _Server(uvicorn.Server):
+    async def main_loop(self) -> None:
+        """It only renews the Date header and notices a signal, which does not need ten turns a second."""
+        while not await self.on_tick(0):  # noqa: ASYNC110
+            await asyncio.sleep(0.5)
+
+
 async def serve(home: Home) -> None:
     settings, app = home.settings, create_app()
     home.require_files("api", "oidc")
@@ -46,7 +53,7 @@ async def serve(home: Home) -> None:
                 timeout_keep_alive=30,
                 timeout_graceful_shutdown=2,
             )
-            await uvicorn.Server(config).serve()
+            await _Server(config).serve()
 
 
 def _check_certificate(api: Api) -> None:
