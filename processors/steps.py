@@ -2,6 +2,8 @@
 
 import asyncio
 import hashlib
+import io
+import os
 import tempfile
 from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
@@ -59,6 +61,17 @@ def sha256_of(file: File) -> str:
     return digest.hexdigest()
 
 
+class _Scratch(io.FileIO):
+    """Unbuffered, since the child moves the file position that both sides share."""
+
+    def write(self, data: Any) -> int:
+        """A disk that fills takes a part and says nothing, and the cut source would then be refused."""
+        rest = memoryview(data)
+        while rest:
+            rest = rest[super().write(rest) :]
+        return len(data)
+
+
 @dataclass
 class Desk:
     """Runs steps on scratch files. None has a name, and all go when the desk is closed."""
@@ -73,8 +86,8 @@ class Desk:
         self._files.close()
 
     def blank(self) -> File:
-        # Unbuffered, since the child moves the file position that both sides share.
-        return self._files.enter_context(tempfile.TemporaryFile(buffering=0, dir=self.spool))
+        with tempfile.TemporaryFile(buffering=0, dir=self.spool) as file:
+            return self._files.enter_context(_Scratch(os.dup(file.fileno()), "r+"))
 
     async def validate(self, source: File) -> tuple[contract.Validation, File]:
         parts, request = self.blank(), contract.Validate(self.context, await self._metadata())
