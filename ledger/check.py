@@ -12,7 +12,7 @@ from typing import Literal
 
 from scanledger.ledger.check_inbox import InboxListing
 from scanledger.ledger.check_terms import strangers, term_faults
-from scanledger.ledger.faults import Fault as Fault
+from scanledger.ledger.faults import Fault
 from scanledger.ledger.journal import now
 from scanledger.ledger.keys import TENANTS, Lost
 from scanledger.ledger.plane import Plane

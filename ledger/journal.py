@@ -8,6 +8,7 @@ from contextlib import nullcontext, suppress
 from datetime import UTC, datetime
 from typing import NamedTuple
 
+from scanledger.ledger.keys import upload_of
 from scanledger.log.config import TIMEOUT
 from scanledger.log.producer import Appender
 from scanledger.projections.batch import decode_document
@@ -16,7 +17,6 @@ from scanledger.schemas import codec
 from scanledger.schemas.control import ControlEvent, ControlFact
 from scanledger.schemas.denial import Denied
 from scanledger.schemas.events import RULES, Abandoned, ErasureRequested, Event, Fact, HoldPlaced, Retrieved
-from scanledger.schemas.fold.plane import Control
 from scanledger.schemas.fold.records import stream_of
 from scanledger.schemas.fold.state import Document, Job
 from scanledger.schemas.fold.verdicts import Verdict
@@ -65,11 +65,6 @@ def key_of(event: Event | ControlEvent) -> str:
     return event.job if isinstance(event, Event) and event.job else stream_of(event)
 
 
-def _is_spared(control: Control, prefix: str) -> bool:
-    """Whatever is abandoned is an upload, or lies within one."""
-    return "/".join([*prefix.split("/")[:3], ""]) in control.spared
-
-
 class Halted(Outage):
     """The partition has stopped at a record that cannot be read, so waiting will not help soon."""
 
@@ -88,7 +83,7 @@ class Journal:
         stream, fact = stream_of(event), event.fact
         if not isinstance(fact, HoldPlaced | ErasureRequested):
             await self.require_open(waits=not isinstance(fact, Retrieved))
-        if isinstance(fact, Abandoned) and _is_spared(await self._reads.control(), fact.prefix):
+        if isinstance(fact, Abandoned) and upload_of(fact.prefix) in (await self._reads.control()).spared:
             return Decision(Verdict.REFERENCED, await self._reads.document(stream))
         await self.require_judging(stream)
         place = (self._topics.events, partition_of(stream, self._partitions))

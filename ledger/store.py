@@ -3,7 +3,7 @@
 import io
 import os
 import secrets
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import timedelta
 from typing import IO, NamedTuple
@@ -122,13 +122,16 @@ class Store:
 
         With `exactly`, the prefixes are whole keys, and longer ones stay.
         """
+        whole = frozenset(prefixes)
+
+        def doomed(key: str) -> bool:
+            return key in whole if exactly else key.startswith(prefixes)
+
         with _translated():
             for _ in range(_PASSES):
-                found = (
-                    (prefix, version) for prefix in prefixes for version in self._versions(bucket, prefix)
-                )
-                versions = [version for prefix, version in found if not exactly or version.name == prefix]
-                uploads = [upload for upload in self.unfinished(bucket) if upload.key.startswith(prefixes)]
+                found = (version for prefix in prefixes for version in self._versions(bucket, prefix))
+                versions = [version for version in found if doomed(version.name)]
+                uploads = list(self.unfinished(bucket, doomed))
                 if not versions and not uploads:
                     return
                 for refusal in self._client.remove_objects(bucket, versions):
@@ -142,9 +145,9 @@ class Store:
         for found in self._client.list_objects(bucket, prefix, recursive=True, include_version=True):
             yield DeleteObject(found.object_name or "", found.version_id)
 
-    def unfinished(self, bucket: str) -> Iterator[Unfinished]:
+    def unfinished(self, bucket: str, wanted: Callable[[str], bool] = bool) -> Iterator[Unfinished]:
         """MinIO takes a prefix for a whole key, and with none lists every bucket's. So ask twice."""
-        for key in sorted({upload.key for upload in self._uploads(bucket, None)}):
+        for key in sorted({upload.key for upload in self._uploads(bucket, None) if wanted(upload.key)}):
             yield from (upload for upload in self._uploads(bucket, key) if upload.key == key)
 
     def _uploads(self, bucket: str, prefix: str | None) -> Iterator[Unfinished]:

@@ -6,8 +6,8 @@ from collections import defaultdict
 
 from msgspec.structs import replace
 
-from scanledger.ledger.check import Fault
 from scanledger.ledger.disposal import abandon
+from scanledger.ledger.faults import Fault
 from scanledger.ledger.journal import Subject, claim
 from scanledger.ledger.keys import Lost
 from scanledger.ledger.review import waived_evidence

@@ -17,7 +17,7 @@ from scanledger.ledger.audit import restore
 from scanledger.ledger.audit.checkpoints import Checkpoint
 from scanledger.ledger.check import Checker
 from scanledger.ledger.journal import Subject, claim
-from scanledger.ledger.orphans import remove_orphans
+from scanledger.ledger.mending import mend
 from scanledger.log.admin import Admin, plane_topics
 from scanledger.schemas import codec, events
 from scanledger.schemas.denial import Denied
@@ -47,7 +47,7 @@ def decide(plane, status, fact):
 
 async def sweep(inside):
     faults = await Checker(inside, timedelta(hours=1), rehash=False).faults()
-    return await remove_orphans(inside, faults, timedelta(0), "sweep")
+    return await mend(inside, faults, timedelta(0), "sweep")
 
 
 def test_an_export_restores_and_nothing_is_served_or_deleted_until_it_is_reconciled(

@@ -8,12 +8,14 @@ from e2e.harness import Deployment, archived, eventually, fetched, scan, typed
 
 from scanledger.client_settings import Issued
 from scanledger.ledger import check
+from scanledger.ledger.journal import Subject, claim
 from scanledger.ledger.keys import Lost
-from scanledger.ledger.orphans import remove_orphans
+from scanledger.ledger.mending import mend
 from scanledger.ledger.store import Store
 from scanledger.producers.kafka_client import KafkaClient
 from scanledger.projections.search import Index
 from scanledger.schemas.denial import Denied
+from scanledger.schemas.events import Abandoned
 from scanledger.schemas.identity import document_hash, revision_prefix
 from scanledger.schemas.search import Hits
 from scanledger.schemas.views import Status, Tenant
@@ -61,7 +63,7 @@ def faults(plane, *, mend_after=None, grace=HOUR, inbox_age=HOUR):
 
     async def look(inside):
         found = await check.Checker(inside, grace, inbox_age=inbox_age).faults()
-        return found if mend_after is None else await remove_orphans(inside, found, mend_after, "test")
+        return found if mend_after is None else await mend(inside, found, mend_after, "test")
 
     return {(f.fault, f.key, f.repaired) for f in plane.inside(look)}
 
@@ -108,7 +110,7 @@ def test_lost_derivatives_are_found_refused_to_readers_and_rebuilt_from_the_sour
     assert faults(plane) == set()
 
 
-def test_an_upload_that_crashed_is_swept_when_old_and_a_strangers_object_is_left(plane, tenant):
+def crashed_upload(plane, tenant):
     upload = f"{revision_prefix(tenant, 'crashed', 1)}0123456789abcdef/"
 
     async def store_and_never_append(inside):
@@ -116,6 +118,29 @@ def test_an_upload_that_crashed_is_swept_when_old_and_a_strangers_object_is_left
         inside.box(key).put(upload, "source", [b"%PDF"])
 
     plane.inside(store_and_never_append)
+    return upload
+
+
+def test_a_sweep_that_was_cut_off_after_it_destroyed_the_key_is_finished_by_the_next(plane, tenant):
+    upload = crashed_upload(plane, tenant)
+    abandoned = claim(Subject(tenant, "crashed"), Abandoned(upload), "test", "orphaned")
+    assert plane.inside(lambda inside: inside.journal.decide(abandoned)).applied
+    Store(plane.site.s3).destroy(plane.site.buckets.keys, upload)
+    assert faults(plane, mend_after=-HOUR) == {("unknown", f"{upload}source.enc", True)}
+    assert plane.objects(upload) == []
+
+
+def test_destroying_whole_keys_leaves_an_unfinished_upload_of_a_longer_one(plane):
+    store, bucket = Store(plane.site.s3), plane.site.buckets.inbox
+    plane.s3()._create_multipart_upload(bucket, "scan-10", {})
+    store.destroy(bucket, "scan-1", exactly=True)
+    assert [upload.key for upload in store.unfinished(bucket)] == ["scan-10"]
+    store.destroy(bucket, "scan-1")
+    assert list(store.unfinished(bucket)) == []
+
+
+def test_an_upload_that_crashed_is_swept_when_old_and_a_strangers_object_is_left(plane, tenant):
+    upload = crashed_upload(plane, tenant)
     put(plane, plane.site.buckets.documents, "notes.txt", b"mine")
     unfinished = plane.s3()._create_multipart_upload(plane.site.buckets.documents, "half", {})
     assert ("unknown", "half", False) in faults(plane)

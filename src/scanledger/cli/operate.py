@@ -15,7 +15,7 @@ from scanledger.cli.output import complain, print_json, print_table
 from scanledger.home import Home
 from scanledger.ledger.check import Checker
 from scanledger.ledger.faults import Fault
-from scanledger.ledger.orphans import remove_orphans
+from scanledger.ledger.mending import mend
 from scanledger.processors.derivatives import repair_derivatives
 from scanledger.projections.rebuild import rebuild
 from scanledger.runtime.logs import configure_logs
@@ -118,9 +118,7 @@ async def _checked(home: Home, *, repair: bool) -> tuple[int, list[Fault]]:
         checker = Checker(plane, timedelta(seconds=custody.overdue_seconds), inbox_age=inbox_age)
         faults = await checker.faults()
         if repair:
-            faults = await remove_orphans(
-                plane, faults, timedelta(seconds=custody.orphan_seconds), shell_principal()
-            )
+            faults = await mend(plane, faults, timedelta(seconds=custody.orphan_seconds), shell_principal())
             with closing(sandbox_for(home, 1)) as sandbox:
                 faults = await repair_derivatives(
                     workshop_for(home, plane, sandbox), faults, shell_principal()

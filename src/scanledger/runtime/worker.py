@@ -4,7 +4,6 @@ import asyncio
 import logging
 import signal
 import threading
-import time
 from collections.abc import Awaitable, Callable, Collection
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AsyncExitStack, closing, suppress
@@ -15,7 +14,7 @@ from typing import Any
 from scanledger.home import Home
 from scanledger.ledger.check import Checker
 from scanledger.ledger.disposal import Disposer
-from scanledger.ledger.orphans import remove_orphans
+from scanledger.ledger.mending import YOUNG, mend
 from scanledger.ledger.plane import Plane, open_plane
 from scanledger.processors import steps
 from scanledger.processors.dispatcher import dispatch
@@ -132,9 +131,8 @@ async def _sweep(home: Home, plane: Plane) -> None:
         pause = custody.orphan_seconds
         with suppress(Outage):
             faults = await Checker(plane, grace, rehash=False, inbox_age=inbox_age).faults()
-            for fault in await remove_orphans(plane, faults, age, process_principal("sweep")):
-                young = fault.stored_at and fault.stored_at > time.time() - custody.orphan_seconds
-                if not fault.repaired and not young:  # that may be an upload under way
+            for fault in await mend(plane, faults, age, process_principal("sweep")):
+                if not fault.repaired and fault.note != YOUNG:
                     log.error("The ledger and the store disagree: %s is %s", fault.key, fault.fault)
             pause *= _SWEEP_EVERY
         await asyncio.sleep(pause)
