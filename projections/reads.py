@@ -86,7 +86,10 @@ class Reads:
 
     async def job(self, job: str) -> Found | None:
         rows = await self.rows("state_of_job", job=job)
-        return Found(document := decode_document(rows[0][0]), document.jobs[job]) if rows else None
+        if not rows:
+            return None
+        document = decode_document(rows[0][0])
+        return Found(document, document.jobs[job])
 
     async def jobs(self, wanted: JobFilter) -> list[Found]:
         """Newest first."""
