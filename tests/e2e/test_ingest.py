@@ -65,6 +65,18 @@ def test_pdfs_written_among_the_scans_are_not_taken_for_scans_by_the_next_run(pl
     first, listing = lines_of(plane.run(*command)), sorted(tmp_path.rglob("*"))
     assert first.keys() == sources
     assert (lines_of(plane.run(*command)), sorted(tmp_path.rglob("*"))) == (first, listing)
+    assert lines_of(plane.run(*command, "--dry-run")).keys() == sources
+
+
+def test_the_pdf_of_a_scan_that_is_erased_or_in_conflict_is_named_and_not_sent(plane, tenant, tmp_path):
+    scans = [str(write(tmp_path / name, typed())) for name in ("a.tif", "b" * 200 + ".tif")]
+    command = ("ingest", tmp_path, "--out", tmp_path, "--tenant", tenant, "--json")
+    first = lines_of(plane.run(*command))
+    plane.run("erase", first[scans[0]]["job"], "--reason", "gdpr")
+    done = plane.run(*command, "--profile", "plain", status=1)
+    reasons = {file: line["reason"] for file, line in lines_of(done).items()}
+    assert reasons == {scans[0]: "erased", scans[1]: "conflict"}
+    assert all(f"Left out {line['pdf']}," in done.stderr for line in first.values())
 
 
 def test_bad_files_are_named_and_the_good_ones_still_archived(plane, tenant, tmp_path):

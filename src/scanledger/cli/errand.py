@@ -8,7 +8,7 @@ from scanledger.cli.sources import Entry, Outputs
 from scanledger.files import sha256_of
 from scanledger.producers.client import Client
 from scanledger.schemas.denial import Denied
-from scanledger.schemas.fold.state import LIVE, State
+from scanledger.schemas.fold.state import GONE, LIVE, State
 from scanledger.schemas.media import HEAD_BYTES, sniff
 from scanledger.schemas.reasons import ADVICE, Reason
 from scanledger.schemas.views import Problem, Status
@@ -33,6 +33,11 @@ class Line(NamedTuple):
     @property
     def went_well(self) -> bool:
         return self.state in (NEW, *LIVE) or (self.state == State.ARCHIVED and not self.reason)
+
+    @property
+    def hides_output(self) -> bool:
+        """Whether the file may once have had a PDF, whose digest this run cannot learn."""
+        return self.state in GONE or self.reason in ("conflict", "artifact-lost", "unreadable")
 
 
 @dataclass(frozen=True)

@@ -21,7 +21,8 @@ from scanledger.cli import local
 from scanledger.cli.connect import checked, connect, remote_url
 from scanledger.cli.errand import Errand, Line
 from scanledger.cli.output import plain, remark
-from scanledger.cli.sources import Entry, Outputs, find_sources, possible_outputs, read_metadata
+from scanledger.cli.sources import Entry, Outputs, Source, find_sources, possible_outputs, read_metadata
+from scanledger.files import sha256_of
 from scanledger.home import Home
 from scanledger.producers.client import Client, Terms
 from scanledger.schemas.identity import DOCUMENT_PATTERN, LAST_REVISION, NAME_PATTERN
@@ -43,7 +44,7 @@ def ingest(arguments: Namespace) -> int:
     client = _client_to_ask(arguments) if arguments.dry_run else _ready_client(arguments)
     with client or nullcontext(), _progress(len(entries)) as advance:
         errand = Errand(client, outputs, not arguments.no_wait, arguments.dry_run)
-        in_folders = outputs and isinstance(entries, list)
+        in_folders = arguments.out and isinstance(entries, list)
         for line in (
             _but_own_pdfs(errand, list(entries), arguments.out) if in_folders else _lines(errand, entries)
         ):
@@ -58,16 +59,30 @@ def ingest(arguments: Namespace) -> int:
 
 def _but_own_pdfs(errand: Errand, entries: list[Entry], out: Path) -> Iterator[Line]:
     """Where PDFs are written among the scans, a second run must not take them for new documents."""
-    doubtful, written = possible_outputs([entry.source for entry in entries], out), set[Path]()
+    doubtful = possible_outputs([entry.source for entry in entries], out)
+    digests, unknown = set[str | None](), set[Source]()
 
     def turn(entry: Entry) -> int:
         # A doubtful one may be a document after all, and its own PDF then has a longer name.
         return len(entry.source.path.name) if entry.source in doubtful else 0
 
+    def is_document(source: Source) -> bool:
+        with suppress(OSError):  # it is reported when it is submitted
+            if source in doubtful and sha256_of(source.path) in digests:
+                return False
+        if origin := next((other for other in doubtful.get(source, ()) if other in unknown), None):
+            unknown.add(source)
+            remark(
+                f"Left out {plain(source.path)}, which may be an earlier run's PDF of {plain(origin.path)}. "
+                "If it is a document of its own, ingest it alone."
+            )
+        return origin is None
+
     for _, some in groupby(sorted(entries, key=turn), turn):
-        for line in _lines(errand, [e for e in some if e.source.path.resolve() not in written]):
-            if line.pdf:
-                written.add(Path(line.pdf).resolve())
+        for line in _lines(errand, [entry for entry in some if is_document(entry.source)]):
+            digests.add(line.output)
+            if line.hides_output or not errand.client:
+                unknown.add(line.entry.source)
             yield line
 
 

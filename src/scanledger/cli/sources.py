@@ -3,7 +3,7 @@
 import os
 import re
 import threading
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -93,19 +93,24 @@ def _looks_scanned(path: Path) -> bool:
         return True
 
 
-def possible_outputs(sources: list[Source], out: Path) -> set[Source]:
-    """Those that lie where the PDF of another would be written, and so may be from an earlier run."""
-    top = out.resolve()
-    stems = Counter(top / source.relative.parent / source.relative.stem for source in sources)
+def possible_outputs(sources: list[Source], out: Path) -> dict[Source, list[Source]]:
+    """Those that may be from an earlier run, each with the others whose PDF would be written there."""
+    named = defaultdict[Path, list[Source]](list)
+    for source in sources:
+        named[(out / source.relative.parent).resolve() / _stem(source)].append(source)
 
-    def is_possible(source: Source) -> bool:
+    def origins(source: Source) -> list[Source]:
         path = source.path.resolve()
-        own = path.parent / path.stem
-        names = {own, Path(re.sub(r"-[0-9a-f]{8}(-[0-9]+)?$", "", str(own)))}
-        itself = top / source.relative.parent / source.relative.stem
-        return path.suffix == ".pdf" and any(stems[name] > (name == itself) for name in names)
+        stems = (
+            {path.stem, re.sub(r"-[0-9a-f]{8}(-[0-9]+)?$", "", path.stem)} if path.suffix == ".pdf" else ()
+        )
+        return [other for stem in stems for other in named[path.parent / stem] if other != source]
 
-    return set(filter(is_possible, sources))
+    return {source: found for source in sources if (found := origins(source))}
+
+
+def _stem(source: Source) -> str:
+    return os.fsdecode(os.fsencode(source.relative.stem)[:_LONGEST_STEM])
 
 
 class Outputs:
@@ -120,8 +125,7 @@ class Outputs:
         """The path, and whether the PDF is there from an earlier run."""
         folder = self._folder / source.relative.parent
         folder.mkdir(parents=True, exist_ok=True)
-        stem = os.fsdecode(os.fsencode(source.relative.stem)[:_LONGEST_STEM])
-        names = (f"{stem}{ending}.pdf" for ending in _endings(job))
+        names = (f"{_stem(source)}{ending}.pdf" for ending in _endings(job))
         with self._lock:
             # Case is ignored, as some file systems ignore it.
             free = (folder / name for name in names if str(folder / name).casefold() not in self._taken)
