@@ -55,7 +55,7 @@ class Capacity:
         self._in_topics = Counter[str]()
         self._cost, self._measured, self._measuring = _UNMEASURED_COST, -math.inf, asyncio.Lock()
         self._lag_poll: asyncio.Task[None] | None = None
-        self._uploads, self._spooled = Counter[str](), 0
+        self._uploads, self._spooled = Counter[str](), Counter[str]()
 
     async def require(self, tenant: str, *, bulk: bool, from_topic: bool = False) -> None:
         """Raises a 429 that says how long to wait."""
@@ -76,17 +76,19 @@ class Capacity:
     @contextmanager
     def upload(self, tenant: str, size: int) -> Iterator[None]:
         """Holds a place, and spool space for the file and its encrypted copy."""
-        places = self._bounds.uploads
+        places, space = self._bounds.uploads, self._bounds.spool_bytes
         crowded = self._uploads.total() >= places or self._uploads[tenant] >= _A_TENANTS_SHARE * places
-        if crowded or (self._spooled and self._spooled + 2 * size > self._bounds.spool_bytes):
+        taken = ((self._spooled.total(), space), (self._spooled[tenant], _A_TENANTS_SHARE * space))
+        # A lone upload passes a bound, or the largest files might never be taken.
+        if crowded or any(used and used + 2 * size > most for used, most in taken):
             raise Denied(429, "busy", "Too many uploads are under way. Nothing was stored.", retry_after=1)
         self._uploads[tenant] += 1
-        self._spooled += 2 * size
+        self._spooled[tenant] += 2 * size
         try:
             yield
         finally:
             self._uploads[tenant] -= 1
-            self._spooled -= 2 * size
+            self._spooled[tenant] -= 2 * size
 
     async def _measure(self, *, watch_topics: bool) -> None:
         clock, reads = asyncio.get_running_loop().time, self._plane.reads

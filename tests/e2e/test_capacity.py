@@ -64,8 +64,10 @@ def test_submissions_that_wait_in_the_topic_count_toward_queue_age(plane, tenant
     eventually(lambda: put(http, b"not a document").status_code == 429)
 
 
-@pytest.mark.parametrize(("uploads", "size"), [(3, 1000), (1, 4_999_900)])
-def test_concurrent_uploads_and_spool_space_are_bounded(plane, tenant, uploads, size):
+@pytest.mark.parametrize(
+    ("uploads", "size", "for_others"), [(3, 1000, 429), (1, 4_999_900, 429), (2, 1_874_950, 202)]
+)
+def test_concurrent_uploads_and_spool_space_are_bounded(plane, tenant, uploads, size, for_others):
     http, begun, go_on = plane.http(tenant), threading.Semaphore(0), threading.Event()
 
     def slowly():
@@ -83,6 +85,7 @@ def test_concurrent_uploads_and_spool_space_are_bounded(plane, tenant, uploads, 
         assert all(begun.acquire(timeout=60) for _ in slow)
         http.get("/v1/jobs")  # by its answer, the uploads have been taken up
         eventually(lambda: put(http, b"x" * 200, bulk=True).json()["reason"] == "busy")
+        assert put(plane.http(plane.add_tenant())).status_code == for_others
         go_on.set()
     assert [one.result() for one in slow] == [415] * uploads
     assert put(http, bulk=True).status_code == 202
