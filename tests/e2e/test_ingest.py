@@ -130,6 +130,15 @@ def test_reprocess_makes_the_next_revision_from_the_stored_source(plane, client,
     assert plane.json("status", first.job, "--url", plane.url, env=remote)["superseded_by"] == 2
 
 
+def test_a_token_that_cannot_wait_is_told_what_it_has_done(plane, tenant, client):
+    job = archived(client).job
+    env = {"SCANLEDGER_TOKEN": plane.token(tenant, "submit", "retrieve", "retrieve-source", "erase")}
+    for command, *options in (("merge",), ("reprocess", "--revision", 2), ("erase", "--reason", "gdpr")):
+        done = plane.run(command, job, *options, "--json", env=env, status=1)
+        assert "was accepted" in done.stderr and "observe" in done.stderr
+        assert client.status(json.loads(done.stdout)["job"])
+
+
 def test_a_manifest_has_a_dry_run_resumes_without_uploading_and_reports_by_line(
     plane, client, remote, tmp_path
 ):

@@ -3,7 +3,7 @@
 import re
 from argparse import Namespace
 
-from scanledger.cli.connect import connect, job_id
+from scanledger.cli.connect import awaited, connect, job_id
 from scanledger.cli.output import print_json, print_table
 from scanledger.home import Home
 from scanledger.producers.client import Client
@@ -42,7 +42,7 @@ def _body(arguments: Namespace, **recipe: object) -> dict[str, object]:
 
 
 def _report(client: Client, accepted: list[Status], arguments: Namespace) -> int:
-    made = [client.wait(status.job) for status in accepted]
+    made = awaited(client, accepted)
     if arguments.json:
         for status in made:
             print_json(status)

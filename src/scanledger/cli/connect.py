@@ -11,8 +11,9 @@ from scanledger.cli.output import plain, remark
 from scanledger.home import Home
 from scanledger.producers.client import Client
 from scanledger.producers.transport import OnBusy
+from scanledger.schemas.denial import Denied
 from scanledger.schemas.identity import DOCUMENT_PATTERN, NAME_PATTERN, SHA256_PATTERN
-from scanledger.schemas.views import Problem
+from scanledger.schemas.views import Problem, Status
 from scanledger.services import SetupError
 
 _FORMS = {
@@ -78,6 +79,17 @@ def connect(
 def connect_to(url: str, token: str = "", **options: Any) -> Client:
     allow_http = os.environ.get("SCANLEDGER_ALLOW_HTTP") == "1"
     return Client(url, token, ca_file=os.environ.get("SCANLEDGER_CA_FILE"), allow_http=allow_http, **options)
+
+
+def awaited(client: Client, jobs: list[Status]) -> list[Status]:
+    """The request has taken effect, so a token that may not wait must not make it look refused."""
+    try:
+        return [client.wait(job.job) for job in jobs]
+    except Denied as denied:
+        if denied.problem.reason != "forbidden":
+            raise
+        remark("The request was accepted. Waiting for its result needs a token with the scope observe.")
+        return jobs
 
 
 def _operator_token(home: Home) -> str:

@@ -7,7 +7,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from scanledger import files
-from scanledger.cli.connect import checked, connect, job_id
+from scanledger.cli.connect import awaited, checked, connect, job_id
 from scanledger.cli.jobs import print_copies
 from scanledger.cli.output import complain, plain, print_facts, print_json, print_table, remark
 from scanledger.home import Home
@@ -40,9 +40,8 @@ def erase(arguments: Namespace) -> int:
     client = connect(Home.load(), arguments.tenant)
     answers = list(_ask(client, "/v1/erasures", arguments))
     if not arguments.dry_run:
-        answers = [
-            replace(answer, jobs=tuple(client.wait(job.job) for job in answer.jobs)) for answer in answers
-        ]
+        latest = {job.job: job for job in awaited(client, [job for answer in answers for job in answer.jobs])}
+        answers = [replace(answer, jobs=tuple(latest[job.job] for job in answer.jobs)) for answer in answers]
     report(answers, arguments)
     done = ("pending", "erasing", "erased") if arguments.dry_run else ("erased",)
     return int(

@@ -2,7 +2,7 @@
 
 from argparse import Namespace
 
-from scanledger.cli.connect import connect, job_id
+from scanledger.cli.connect import awaited, connect, job_id
 from scanledger.cli.output import print_facts, print_json
 from scanledger.cli.sources import read_metadata
 from scanledger.home import Home
@@ -15,10 +15,10 @@ def reprocess(arguments: Namespace) -> int:
     with connect(Home.load()) as client:
         status = client.reprocess(job, arguments.revision, metadata=metadata, **terms)
         if not arguments.no_wait:
-            status = client.wait(status.job)
+            (status,) = awaited(client, [status])
     if arguments.json:
         print_json(status)
     else:
         reason = status.reason and f"{status.reason}: {status.message}"
         print_facts({"job": status.job, "revision": status.revision, "state": status.state, "reason": reason})
-    return 0 if status.state in (State.ARCHIVED, *LIVE) else 1
+    return 0 if status.state is State.ARCHIVED or (arguments.no_wait and status.state in LIVE) else 1
