@@ -79,6 +79,16 @@ def test_the_pdf_of_a_scan_that_is_erased_or_in_conflict_is_named_and_not_sent(p
     assert all(f"Left out {line['pdf']}," in done.stderr for line in first.values())
 
 
+def test_linked_folders_are_read_once_and_their_pdfs_are_known_again(plane, tenant, tmp_path):
+    write(tmp_path / "share/a.tif", typed())
+    (scans := tmp_path / "scans").mkdir()
+    (scans / "linked").symlink_to(tmp_path / "share")
+    (scans / "linked/loop").symlink_to(scans)
+    for _ in range(2):
+        line = plane.json("ingest", scans, "--out", scans, "--tenant", tenant)
+        assert (line["file"], line["pdf"]) == (str(scans / "linked/a.tif"), str(scans / "linked/a.pdf"))
+
+
 def test_bad_files_are_named_and_the_good_ones_still_archived(plane, tenant, tmp_path):
     contents = {"good.pdf": typed(), "empty.pdf": b"", "text.jpg": b"hello", "cut.pdf": typed()[:100]}
     files = [write(tmp_path / name, content) for name, content in contents.items()]

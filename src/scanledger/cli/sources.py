@@ -74,10 +74,14 @@ def _walk(top: Path, skipped: Path | None) -> Iterator[Path]:
     def fail(error: OSError) -> None:
         raise error
 
-    for folder, folders, names in os.walk(top, onerror=fail):
-        folders[:] = sorted(
-            f for f in folders if not f.startswith(".") and Path(folder, f).resolve() != skipped
-        )
+    def is_new(folder: Path) -> bool:
+        new = (real := folder.resolve()) not in seen
+        seen.add(real)
+        return new
+
+    seen = {top.resolve(), skipped}  # links may form a loop
+    for folder, folders, names in os.walk(top, onerror=fail, followlinks=True):
+        folders[:] = [f for f in sorted(folders) if not f.startswith(".") and is_new(Path(folder, f))]
         files = (Path(folder, name) for name in sorted(names) if not name.startswith("."))
         yield from (file for file in files if file.is_file())
 
