@@ -1,4 +1,5 @@
 import hashlib
+import io
 import json
 import os
 import subprocess
@@ -7,6 +8,8 @@ from pathlib import Path
 import pytest
 from e2e.clients import Relay, serving
 from e2e.harness import COMMAND, archived, fetched, typed
+
+from scanledger.schemas.identity import document_hash
 
 
 @pytest.fixture
@@ -191,6 +194,24 @@ def test_a_manifest_has_a_dry_run_resumes_without_uploading_and_reports_by_line(
     assert json.loads(fetched(client, status.job, "metadata")) == {"branch": "Köln"}
     (source,) = (copy for copy in client.ledger(status.job).copies if copy.kind == "source")
     assert f"{source.keep_until:%F}" == "2022-03-04"
+
+
+def test_a_lost_artifact_fails_its_own_line_and_no_other(plane, tenant, client, tmp_path):
+    archived(client, write(tmp_path / "a.pdf", typed()), "lost", metadata={"branch": "Leeds"})
+    write(tmp_path / "b.pdf", typed())
+    (key,) = (key for key in plane.objects(document_hash(tenant, "lost")) if "metadata" in key)
+    s3, bucket = plane.s3(), plane.site.buckets.documents
+    stored = s3.get_object(bucket, key).read()
+    manifest = write(tmp_path / "m.csv", b"file,id,metadata.branch\na.pdf,lost,Leeds\nb.pdf,sound,York\n")
+    s3.remove_object(bucket, key)
+    try:
+        done = plane.run(
+            "ingest", "--manifest", manifest, "--tenant", tenant, "--no-wait", "--json", status=1
+        )
+    finally:
+        s3.put_object(bucket, key, io.BytesIO(stored), len(stored))
+    lost, sound = (lines_of(done)[str(tmp_path / name)] for name in ("a.pdf", "b.pdf"))
+    assert lost["reason"] == "artifact-lost" and sound["job"]
 
 
 def test_credentials_that_are_sent_to_a_file_make_it_private(plane, tenant, tmp_path):

@@ -15,7 +15,15 @@ from scanledger.schemas.views import Problem, Status
 from scanledger.services import SetupError
 
 NEW = "new"
-_ABOUT_THE_FILE = {"empty", "not-a-document", "too-large", "conflict", "erased", "digest-mismatch"}
+_ABOUT_THE_FILE = {
+    "empty",
+    "not-a-document",
+    "too-large",
+    "conflict",
+    "erased",
+    "digest-mismatch",
+    "artifact-lost",
+}
 _ABOUT_THE_LINE = {"metadata", "original_date", "profile", "policy"}
 
 
