@@ -9,6 +9,7 @@ import pytest
 from e2e.clients import Relay, serving
 from e2e.harness import COMMAND, archived, fetched, typed
 
+from scanledger.schemas.denial import Denied
 from scanledger.schemas.identity import document_hash
 
 
@@ -141,6 +142,14 @@ def test_reprocess_makes_the_next_revision_from_the_stored_source(plane, client,
     assert second["source_sha256"] == first.source_sha256
     assert json.loads(fetched(client, second["job"], "metadata")) == {"period": "2026"}
     assert plane.json("status", first.job, "--url", plane.url, env=remote)["superseded_by"] == 2
+
+
+def test_a_job_that_is_to_be_erased_is_not_reprocessed(client):
+    held = archived(client)
+    client.call("PUT", f"/v1/documents/{held.document}/holds/court", object, {"reason": "court"})
+    client.call("POST", f"/v1/jobs/{held.job}/erasure", object, {"reason": "gdpr"})
+    with pytest.raises(Denied, match="is erased, or is to be"):
+        client.reprocess(held.job)
 
 
 def test_a_token_that_cannot_wait_is_told_what_it_has_done(plane, tenant, client):

@@ -124,6 +124,8 @@ async def reprocess(
     """
     document, old = await find_job(call.plane, call.caller, job)
     require_scope(call.caller, Scope.RETRIEVE_SOURCE)  # the copy may be kept, and read, on other terms
+    if old.erasure:
+        raise Denied(410, "erased", "The job is erased, or is to be.")
     offer = Offer(
         old.tenant,
         old.document,
@@ -157,7 +159,7 @@ async def room_for(call: Call, offer: Offer, size: int) -> AsyncIterator[Spool]:
 async def _copy_source(call: Call, job: Job, spool: Spool) -> dict[str, Any]:
     source = job.artifact(Kind.SOURCE)
     if source is None:
-        raise Denied(410, "erased" if job.erasure else "expired", "The job's source is gone.")
+        raise Denied(410, "expired", "The job's source is gone.")
     try:
         box = await call.plane.open_box(job)
         await asyncio.to_thread(spool.fill, box.chunks(source))
