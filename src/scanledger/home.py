@@ -1,5 +1,6 @@
 """A home: its settings, and the services and files that they point to."""
 
+import os
 from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
@@ -65,6 +66,12 @@ class Home:
         api, host = self.settings.api, self.listener.host
         address = f"[{host}]" if ":" in host else host
         return api.url or f"{'https' if api.cert_file else 'http'}://{address}:{self.api_port}"
+
+    @property
+    def api_ca_file(self) -> str | None:
+        """What to trust at `api_url`. With `api.url`, a proxy may show another certificate than the API's."""
+        api = self.settings.api
+        return api.ca_file or os.environ.get("SCANLEDGER_CA_FILE") or (None if api.url else api.cert_file)
 
     @property
     def listener(self) -> stack.Listener:

@@ -6,6 +6,7 @@ import ssl
 import threading
 from contextlib import closing
 from http.server import BaseHTTPRequestHandler, HTTPServer
+from pathlib import Path
 
 import httpx
 import psycopg
@@ -75,6 +76,18 @@ def test_no_client_trusts_a_certificate_from_another_authority(plane, stranger):
         Store(replace(site.s3, ca_file=stranger)).has_bucket(site.buckets.inbox)
     with pytest.raises(psycopg.OperationalError, match="certificate verify failed"):
         psycopg.connect(replace(plane.home.settings.postgres, ca_file=stranger).secured("system").url)
+
+
+def test_with_no_authority_set_commands_trust_the_apis_certificate_file_or_the_variable(plane, tmp_path):
+    api, settings = plane.home.settings.api, (plane.folder / "scanledger.toml").read_text()
+    top, _, rest = settings.rpartition(f'ca_file = "{api.ca_file}"\n')
+    (tmp_path / "scanledger.toml").write_text(top + rest)
+    (chain := tmp_path / "chain.pem").write_text(
+        Path(api.cert_file).read_text() + Path(api.ca_file).read_text()
+    )
+    env = {"SCANLEDGER_HOME": str(tmp_path), "SCANLEDGER_TOKEN": plane.home.token_file.read_text()}
+    plane.run("jobs", env=env | {"SCANLEDGER__API__CERT_FILE": str(chain)})
+    plane.run("jobs", env=env | {"SCANLEDGER__API__URL": plane.url, "SCANLEDGER_CA_FILE": api.ca_file})
 
 
 def test_the_api_takes_no_plain_text(plane):

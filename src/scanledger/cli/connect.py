@@ -72,8 +72,10 @@ def connect(
     require_running(home)
     if not token:
         token, tenant = _operator_token(home), tenant or home.settings.default_tenant
-    api = home.settings.api
-    return Client(home.api_url, token, tenant=tenant, ca_file=api.ca_file, allow_http=not api.tls, **options)
+    plain_http = not home.settings.api.tls
+    return Client(
+        home.api_url, token, tenant=tenant, ca_file=home.api_ca_file, allow_http=plain_http, **options
+    )
 
 
 def connect_to(url: str, token: str = "", **options: Any) -> Client:

@@ -48,10 +48,9 @@ async def s3(_: Home, plane: Plane) -> str:
 
 
 async def api(home: Home, _: Plane) -> str:
-    settings = home.settings.api
-    ca_file = settings.ca_file or (None if settings.url else settings.cert_file)
+    plain_http = not home.settings.api.tls
     try:
-        with Client(home.api_url, "", ca_file=ca_file, allow_http=not settings.tls, patience=0) as client:
+        with Client(home.api_url, "", ca_file=home.api_ca_file, allow_http=plain_http, patience=0) as client:
             await asyncio.to_thread(client.call, "GET", "/ready", str)
     except (Outage, Denied) as error:
         fix = "Run `scanledger api`, or read its log. If it runs elsewhere, set api.url."
