@@ -223,6 +223,11 @@ def test_a_lost_artifact_fails_its_own_line_and_no_other(plane, tenant, client, 
     assert lost["reason"] == "artifact-lost" and sound["job"]
 
 
+def test_the_drill_of_a_remote_plane_uses_its_region_and_the_tokens_tenant(plane, client, remote):
+    (report,) = plane.json("drill", "--url", plane.url, env=remote)
+    assert (report["region"], client.status(report["job"]).state) == (plane.region, "erased")
+
+
 def test_credentials_that_are_sent_to_a_file_make_it_private(plane, tenant, tmp_path):
     command = [
         "principal",

@@ -5,8 +5,9 @@ import secrets
 import time
 from argparse import Namespace
 
-from scanledger.cli.connect import connect
+from scanledger.cli.connect import connect, remote_url
 from scanledger.cli.output import print_json, print_table
+from scanledger.console.offers import Me
 from scanledger.corpus import drawing
 from scanledger.home import Home
 from scanledger.producers.client import Client
@@ -35,10 +36,14 @@ class _Failed(Exception):
 
 
 def drill(arguments: Namespace) -> int:
-    home = Home.load()
-    reports = [
-        _drill(home, region) for region in dict.fromkeys([home.settings.region, *home.settings.regions])
-    ]
+    home, tenant = Home.load(), arguments.tenant
+    if remote_url():
+        with connect(home, patience=10) as client:
+            regions = [client.call("GET", "/v1/me", Me).region]
+    else:
+        regions = list(dict.fromkeys([home.settings.region, *home.settings.regions]))
+        tenant = tenant or home.settings.default_tenant
+    reports = [_drill(home, tenant, region) for region in regions]
     if arguments.json:
         print_json(reports)
     else:
@@ -50,11 +55,11 @@ def drill(arguments: Namespace) -> int:
     return int(not all(report.passed for report in reports))
 
 
-def _drill(home: Home, region: str) -> Report:
+def _drill(home: Home, tenant: str | None, region: str) -> Report:
     job, number = None, str(secrets.randbelow(90_000_000) + 10_000_000)
     page = drawing.encode([drawing.scan(["Erasure drill", f"Synthetic document {number}"])], "JPEG")
     try:
-        with connect(home, home.settings.default_tenant, region, patience=10, on_busy=_give_up) as client:
+        with connect(home, tenant, region, patience=10, on_busy=_give_up) as client:
             start = time.monotonic()
             job = client.submit(page, f"drill-{number}", region=region, profile=DRILL, policy=DRILL).job
             try:

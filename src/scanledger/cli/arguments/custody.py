@@ -52,4 +52,5 @@ def add(commands: Commands) -> None:
     ).add_argument("--tenant")
     keys = group(commands, "keys", "rotate the master key")
     command(keys, "rotate", "operate:rotate", "rotate the master key", remote=False)
-    command(commands, "drill", "drill:drill", "archive and erase a synthetic document in each region")
+    drill = command(commands, "drill", "drill:drill", "archive and erase a synthetic document in each region")
+    drill.add_argument("--tenant", metavar="T", help="default: this home's, or with --url the token's")
