@@ -93,6 +93,14 @@ def test_a_tenant_sees_only_its_own_stats_over_a_bounded_period(plane, tenant):
         assert get(plane, f"/v1/stats?since={since}", token).status_code == 422
 
 
+def test_a_time_with_no_zone_is_in_utc(plane, tenant, client):
+    since = f"{now() - timedelta(days=1):%FT%T}"
+    assert client.call("GET", "/v1/stats", dict, {"since": since})["since"] == f"{since}Z"
+    assert (
+        plane.json("stats", "--tenant", tenant, "--since", since, env={"TZ": "JST-9"})["since"] == f"{since}Z"
+    )
+
+
 def test_trouble_is_seen_and_a_restart_or_a_replay_changes_no_total(deploy):
     plane = deploy("[work]\nreview_hours = 1e-9\n").up("api")
     plane.start("core", "worker", "project")

@@ -5,9 +5,9 @@ from datetime import timedelta
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Response
-from pydantic import AwareDatetime, Field
+from pydantic import Field
 
-from scanledger.api.common import Call, ForTenant, answer, answers, needs
+from scanledger.api.common import Call, ForTenant, Time, answer, answers, needs
 from scanledger.ledger.access import find_tenant
 from scanledger.ledger.journal import now
 from scanledger.ledger.sight import tenant_for
@@ -25,7 +25,7 @@ _one_at_a_time = asyncio.Lock()
 
 class Period(ForTenant):
     since: Annotated[
-        AwareDatetime | timedelta,
+        Time | timedelta,
         Field(description="A time, or how long ago, as in `PT15M` or `P7D`. At most 31 days."),
     ] = _USUAL
     buckets: Annotated[int, Field(ge=1, le=500, description="Points in each series of lag.")] = 60

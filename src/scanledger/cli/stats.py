@@ -8,6 +8,7 @@ from datetime import datetime
 from scanledger.cli.connect import connect
 from scanledger.cli.output import plain, print_json, print_table
 from scanledger.home import Home
+from scanledger.producers.client import moment
 from scanledger.schemas.operations import Percentiles, StageStats, Stats
 from scanledger.services import SetupError
 
@@ -29,7 +30,7 @@ def _since(text: str) -> str:
     if ago := re.fullmatch(r"(\d{1,9}) ?([smhd])", text.strip().lower()):
         return f"PT{int(ago[1]) * _UNITS[ago[2]]}S"
     with suppress(ValueError, OverflowError):
-        return datetime.fromisoformat(text.strip()).astimezone().isoformat()
+        return moment(datetime.fromisoformat(text.strip())).isoformat()
     raise SetupError(
         f"--since {plain(text)}: give a length such as 15m, 6h or 7d, or a time such as 2030-01-31T09:00Z."
     )
