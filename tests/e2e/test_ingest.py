@@ -113,6 +113,8 @@ def test_what_cannot_run_says_why_and_exits_with_2(plane, remote, tmp_path):
         (["ingest", scan], remote | url | {"SCANLEDGER_TOKEN": "wrong"}, "token"),
         (["jobs", "--url", plane.url], {}, "Set SCANLEDGER_TOKEN"),
         (["ledger", "check"], url, "own services"),
+        (["doctor"], remote | url, "own services"),
+        (["audit", "restore", tmp_path], remote | url, "own services"),
     ):
         done = plane.run(*arguments, env=env, status=2)
         assert cause in done.stderr and not done.stdout

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 
 from scanledger import stack
 from scanledger.cli.audit_verify import show, trusted_key
+from scanledger.cli.connect import refuse_remote
 from scanledger.cli.operate import operator_home, shell_principal
 from scanledger.cli.output import plain, print_json, remark
 from scanledger.home import Home
@@ -34,6 +35,7 @@ def rotate(arguments: Namespace) -> None:
 
 
 def restore(arguments: Namespace) -> int:
+    refuse_remote()
     verified = verify(arguments.folder, trusted_key(arguments.key))
     # The records are as they were sealed, and the restored plane judges them afresh.
     if any(breach.kind != "misjudged" for breach in verified.breaches):

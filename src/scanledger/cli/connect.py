@@ -42,9 +42,13 @@ def remote_url() -> str | None:
     return os.environ.get("SCANLEDGER_URL") or None
 
 
-def require_running(home: Home) -> None:
+def refuse_remote() -> None:
     if remote_url():
         raise SetupError("This command works on a home's own services. Leave out --url and SCANLEDGER_URL.")
+
+
+def require_running(home: Home) -> None:
+    refuse_remote()
     if home.settings.local and not stack.pids(home.path):
         raise SetupError(f"The local stack in {home.path} is down. Start it with `scanledger up --detach`.")
 

@@ -19,8 +19,10 @@ _PROBE_SECONDS = 4
 def doctor(arguments: Namespace) -> None:
     import asyncio  # a probe runs often, and does without these
 
+    from scanledger.cli.connect import refuse_remote
     from scanledger.runtime.doctor import examine
 
+    refuse_remote()
     found: list[Diagnosis] = []
 
     def report(diagnosis: Diagnosis) -> None:
