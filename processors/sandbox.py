@@ -25,7 +25,7 @@ from scanledger.services import Outage
 
 T = TypeVar("T")
 
-_PASSED_ON = ("PATH", "PYTHONPATH", "LD_LIBRARY_PATH", "ONEDNN_MAX_CPU_ISA")
+_PASSED_ON = ("PATH", "PYTHONPATH", "LD_LIBRARY_PATH", "ONEDNN_MAX_CPU_ISA", "OV_CPU_MAX_ISA")
 _ONE_THREAD = {
     "OMP_NUM_THREADS": "1",
     "OPENBLAS_NUM_THREADS": "1",

@@ -43,6 +43,13 @@ def test_a_child_has_no_credentials_and_needs_no_passwd_entry_to_name_a_home(run
     assert environment["HOME"] != str(Path.home())
 
 
+def test_a_child_gets_both_limits_on_the_instruction_set(run, monkeypatch):
+    limits = {"ONEDNN_MAX_CPU_ISA": "AVX2", "OV_CPU_MAX_ISA": "AVX2"}
+    for name, value in limits.items():
+        monkeypatch.setenv(name, value)
+    assert limits.items() <= json.loads(run("environment")).items()
+
+
 @pytest.mark.parametrize("body", [msgspec.msgpack.encode(Done(7)), b"\x81\xa4type\xa2\xff\xff"])
 def test_a_reply_of_another_type_or_with_broken_text_is_garbled(body):
     ours, theirs = socket.socketpair()
