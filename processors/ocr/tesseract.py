@@ -27,14 +27,19 @@ _LEAST, _CLEAR = 0.3, 0.8
 def read(page: Page, languages: Sequence[str], models: str, prefix: str) -> Reading:
     boxes = find_lines(page, models)
     sideways = is_sideways(boxes) and not any(code.endswith("_vert") for code in languages)
-    first = _read(page, int(sideways), languages, models, prefix)
+
+    def turned(turns: int) -> Reading:
+        view = page.turned(turns)
+        return _read(view, find_lines(view, models) if turns else boxes, turns, languages, prefix)
+
+    first = turned(int(sideways))
     clear, letters = _clear_letters(first)
     if not boxes or clear > max(15, 0.7 * letters):
         return first
-    second = _read(page, sideways + 2, languages, models, prefix)
+    second = turned(sideways + 2)
     if _clear_letters(second)[0] > 2 * clear + 5:
         return second
-    return _read(page, 0, languages, models, prefix) if sideways and clear <= 5 else first
+    return turned(0) if sideways and clear <= 5 else first
 
 
 def _clear_letters(reading: Reading) -> tuple[int, int]:
@@ -42,9 +47,7 @@ def _clear_letters(reading: Reading) -> tuple[int, int]:
     return sum(len(word.text) for word in words if word.confidence > _CLEAR), sum(len(w.text) for w in words)
 
 
-def _read(page: Page, turns: int, languages: Sequence[str], models: str, prefix: str) -> Reading:
-    page = page.turned(turns)
-    boxes = find_lines(page, models)
+def _read(page: Page, boxes: list[Box], turns: int, languages: Sequence[str], prefix: str) -> Reading:
     lines = tuple(_lines(page, skew(boxes), languages, prefix)) if boxes else ()
     clear = [word.quad for line in lines for word in line.words if word.confidence > 0.6]
     centres = np.array(clear).reshape(-1, 4, 2).mean(1)

@@ -1,5 +1,6 @@
 import subprocess
 import tempfile
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -34,6 +35,12 @@ def test_cyrillic_is_read_upright_with_words_on_their_ink(both, sheet, quarters)
     assert reading.engine.startswith("Tesseract 5")
     found = [corners(word.quad)[::2].ravel() for line in reading.lines for word in line.words]
     assert np.median(np.abs(np.array(found) - sheet.boxes)) < 3
+
+
+def test_the_lines_of_an_upright_page_are_found_once(both, sheet, monkeypatch):
+    monkeypatch.setattr(tesseract, "find_lines", finder := Mock(wraps=tesseract.find_lines))
+    engine.read(sheet.pixels, ["rus"], both)
+    assert finder.call_count == 1
 
 
 def test_a_skewed_page_is_levelled_for_tesseract(both, sheet):
