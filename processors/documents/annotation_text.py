@@ -7,7 +7,7 @@ appearance, so poppler, which does read appearances, drops it as a double.
 from typing import Any
 
 import pikepdf
-from pikepdf import Annotation, Array, Dictionary, Matrix, Name, Object, Page, Pdf, Stream, String
+from pikepdf import Annotation, Array, Dictionary, Matrix, Name, Object, ObjectSet, Page, Pdf, Stream, String
 
 from scanledger.processors.documents import geometry, pdf_source, text_font, text_layer
 from scanledger.processors.documents.objects import child, dictionaries, inherited, own_resources, rectangle
@@ -24,8 +24,10 @@ _SAYS_NOTHING = b"/Span <</ActualText ()>> BDC %b EMC"  # to poppler; pdfium pas
 
 def clear(pdf: Pdf) -> None:
     """A searchable copy may come back as a source, perhaps with other values."""
-    for page in pdf.pages:
-        for name, form in child(page.obj, "/Resources", "/XObject").items():
+    seen = ObjectSet()  # all the pages may share either dictionary
+    resources = filter(seen.add, (child(page.obj, "/Resources") for page in pdf.pages))
+    for held in filter(seen.add, (child(one, "/XObject") for one in resources)):
+        for name, form in held.items():
             if name.startswith(_PREFIX) and isinstance(form, Stream):
                 form.write(b"")
 

@@ -8,7 +8,7 @@ import pikepdf
 from pikepdf import Page, Pdf
 
 from scanledger.processors.contract import Part
-from scanledger.processors.documents import pdf_source
+from scanledger.processors.documents import pdf_source, resources
 from scanledger.processors.documents.bounds import MEGABYTE
 from scanledger.processors.documents.objects import (
     child,
@@ -33,7 +33,7 @@ def plan(pdf: Pdf) -> list[Pages]:
     ranges, first, load = [], 1, 0
     seen: set[tuple[int, int]] = set()
     for number, page in enumerate(pdf.pages, 1):
-        _keep_own_resources(page)
+        resources.keep_own(pdf, page)
         weight = _weight(page, seen)
         if load + weight > SCANS_PER_PART * _TEXT_PAGES_PER_SCAN:
             ranges.append(Pages(first, number - 1))
@@ -49,12 +49,6 @@ def _weight(page: Page, seen: set[tuple[int, int]]) -> int:
     seen.update(images)
     has_text = any(not lacks_unicode(font) for font in fonts(page))
     return 1 if has_text and sum(images.values()) < _SCAN_PIXELS else _TEXT_PAGES_PER_SCAN
-
-
-def _keep_own_resources(page: Page) -> None:
-    """Many writers give every page one dictionary with all the images of the document."""
-    if len(child(page.obj, "/Resources", "/XObject").keys()) > 1:
-        page.remove_unreferenced_resources()
 
 
 def write(source: BinaryIO, ranges: list[Pages], parts_out: BinaryIO, limits: Limits) -> list[Part]:
@@ -75,7 +69,7 @@ def _extract(pdf: Pdf, pages: Pages) -> bytes:
     with pikepdf.new() as part:
         for page in pdf.pages[pages.first - 1 : pages.last]:
             keep_only_print(page)
-            _keep_own_resources(page)
+            resources.keep_own(pdf, page)
             part.pages.append(page)
         if layers := child(pdf.Root, "/OCProperties"):
             part.Root.OCProperties = part.copy_foreign(pdf.make_indirect(layers))

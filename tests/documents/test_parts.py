@@ -8,7 +8,7 @@ from pikepdf import Dictionary
 from PIL import Image
 
 from scanledger.processors.contract import Preview
-from scanledger.processors.documents import ocr_output
+from scanledger.processors.documents import annotation_text, ocr_output, pdf_parts
 from scanledger.processors.documents.previews import THUMBNAIL_SIDE, preview
 from scanledger.schemas.results import Pages
 
@@ -43,6 +43,19 @@ def test_parts_hold_four_scans_and_only_their_own(make):
     assert sum(map(len, parts)) < 1.1 * len(source)
     copy = copy_of(source)
     assert [copy.words(page) for page in range(1, 10)] == [["Sheet", f"10{number}"] for number in range(9)]
+
+
+def test_a_dictionary_that_all_pages_share_is_walked_once_at_most(monkeypatch):
+    walks = []
+    for method in ("items", "keys"):
+        real = getattr(pikepdf.Object, method)
+        counted = lambda self, real=real: walks.append("/Im0" in self and "/Im8" in self) or real(self)  # noqa: E731
+        monkeypatch.setattr(pikepdf.Object, method, counted)
+    with pikepdf.open(io.BytesIO(edited(scanned_pdf(*SHEETS), share_resources))) as pdf:
+        for step in (annotation_text.clear, pdf_parts.plan):
+            walks.clear()
+            step(pdf)
+            assert sum(walks) <= 1
 
 
 def test_born_digital_parts_hold_many_pages():
