@@ -2,16 +2,17 @@
 
 import asyncio
 import hashlib
-from collections.abc import AsyncIterator, Sequence
+import os
+from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
-from itertools import groupby
-from typing import NamedTuple
+from itertools import accumulate, groupby, pairwise, starmap
+from typing import Annotated, NamedTuple
 
 import msgspec
 
 from scanledger.ledger.journal import Subject
 from scanledger.ledger.lineage import link
-from scanledger.processors.contract import Bind
+from scanledger.processors.contract import Bind, Bound
 from scanledger.processors.gate.evidence import Evidence
 from scanledger.processors.steps import BIND, Bench, File
 from scanledger.processors.workshop import Workshop
@@ -21,6 +22,9 @@ from scanledger.schemas.events import Excerpt, Link
 from scanledger.schemas.fold.state import Job, State
 from scanledger.schemas.fold.verdicts import Verdict
 from scanledger.schemas.results import Pages
+
+_CHUNK = 1024 * 1024
+_Sizes = Annotated[list[Bound], msgspec.Meta(min_length=1)]
 
 
 def excerpt_of(job: Job, pages: Pages | None) -> Excerpt:
@@ -50,6 +54,23 @@ def between_separators(evidence: bytes, separator: str) -> list[Pages]:
     return [Pages(run[0], run[-1]) for run in numbers]
 
 
+class Bundle(NamedTuple):
+    """A bundle's source, and the OCR output of its pages."""
+
+    pdf: Iterator[bytes]
+    ocr: Iterator[bytes]
+
+
+def _cut(file: File, sizes: list[int]) -> list[Iterator[bytes]]:
+    """Each part is read by its offset, so several can be at once."""
+
+    def chunks(start: int, end: int) -> Iterator[bytes]:
+        end = min(end, os.fstat(file.fileno()).st_size)  # the sizes are a sandboxed child's word
+        return (os.pread(file.fileno(), min(_CHUNK, end - at), at) for at in range(start, end, _CHUNK))
+
+    return list(starmap(chunks, pairwise(accumulate(sizes, initial=0))))
+
+
 class _Opened(NamedTuple):
     bench: Bench
     pdf: File
@@ -65,22 +86,26 @@ class Binder:
         self._workshop, self._principal, self._stack = workshop, principal, stack
         self._jobs = {job.id: job for job in jobs}
         self._opened: dict[str, _Opened] = {}
+        self._registered: set[tuple[str, str]] = set()
 
     @asynccontextmanager
-    async def bound(self, name: str, excerpts: Sequence[Excerpt]) -> AsyncIterator[tuple[File, File]]:
-        """The bundle's source, and the OCR output of its pages."""
-        order = list(dict.fromkeys(excerpt.job for excerpt in excerpts))
-        await asyncio.gather(*(self._register(self._jobs[job], name) for job in order))
+    async def bound(self, bundles: Mapping[str, Sequence[Excerpt]]) -> AsyncIterator[list[Bundle]]:
+        """The first of the named bundles, and as many of the next as one step makes."""
+        links = dict.fromkeys((e.job, name) for name, excerpts in bundles.items() for e in excerpts)
+        await asyncio.gather(
+            *(self._register(self._jobs[job], name) for job, name in links.keys() - self._registered)
+        )
+        self._registered.update(links)
+        order = list(dict.fromkeys(job for job, _ in links))
         sources = [await self._open(self._jobs[job]) for job in order]
         bench = sources[0].bench
-        request = Bind(
-            bench.context, tuple((order.index(excerpt.job), excerpt.pages) for excerpt in excerpts)
-        )
-        with bench.blank() as pdf, bench.blank() as ocr:
-            await bench.sandbox.run(
-                BIND, [pdf, ocr, *(file for source in sources for file in source[1:])], request
-            )
-            yield pdf, ocr
+        wanted = tuple(tuple((order.index(e.job), e.pages) for e in one) for one in bundles.values())
+        with bench.blank() as pdfs, bench.blank() as ocrs, bench.blank() as sizes:
+            files = [pdfs, ocrs, sizes, *(file for source in sources for file in source[1:])]
+            await bench.sandbox.run(BIND, files, Bind(bench.context, wanted))
+            made = msgspec.json.decode(os.pread(sizes.fileno(), _CHUNK, 0), type=_Sizes)
+            pdf_parts, ocr_parts = _cut(pdfs, [m.pdf for m in made]), _cut(ocrs, [m.ocr for m in made])
+            yield list(map(Bundle, pdf_parts, ocr_parts))
 
     async def _register(self, job: Job, name: str) -> None:
         # Before the first read, so that an erasure of the source cannot miss the bundle.

@@ -8,7 +8,7 @@ one request. Steps run in sandboxed children, so they see no path, key or servic
     documents.assemble.assemble(source, rendered, pdf_out, ocr_out, Assemble) -> Rendering
     documents.previews.preview(pdf, image_out, Preview) -> None
     source_image.source_image(source, ocr, image_out, Preview) -> None
-    documents.excerpts.bind(pdf_out, ocr_out, pdf, ocr, pdf, ocr, ..., Bind) -> None
+    documents.excerpts.bind(pdf_out, ocr_out, sizes_out, pdf, ocr, pdf, ocr, ..., Bind) -> None
     documents.excerpts.finish(source, ocr, pdf_out, Finish) -> Rendering
     gate.pages.check(source, pdf, ocr, checked_out, Check) -> None
     gate.verdict.judge(source, pdf, checked, evidence_out, text_out, Judge) -> GateSummary
@@ -76,9 +76,18 @@ class Preview(Value, frozen=True):
 
 
 class Bind(Value, frozen=True):
+    """The step makes the first bundle, and as many of the next as a bound on their bytes allows."""
+
     context: Context
-    excerpts: tuple[tuple[int, Pages], ...]
-    """In order: which of the inputs, counted from 0, and which of its pages."""
+    bundles: tuple[tuple[tuple[int, Pages], ...], ...]
+    """The excerpts of each, in order: which of the inputs, counted from 0, and which of its pages."""
+
+
+class Bound(Value, frozen=True):
+    """Bytes that a bundle takes in `pdf_out` and `ocr_out`, end to end. `sizes_out` lists them, as JSON."""
+
+    pdf: int
+    ocr: int
 
 
 class Finish(Value, frozen=True):

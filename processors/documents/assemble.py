@@ -38,9 +38,9 @@ def assemble(
     ocr_out.write(ocr_output.encode(header))
     ocr_out.writelines(page.ocr_line for page in rendered_pages.read(rendered))
     with _base(source, rendered) as base:
-        obstacles = obstacles or _document_obstacles(base, context)
+        obstacles = obstacles or document_obstacles(base, context)
         with pdf_source.opened(base, context.limits) as pdf:
-            notes = _clean(pdf, context)
+            notes = clean(pdf, context)
             _lay_text(pdf, rendered, context)
             save(pdf, pdf_out, as_pdfa=not obstacles)
     findings: dict[str, list[int]] = {**page_notes, **{code: [] for code in [*notes, *obstacles]}}
@@ -74,14 +74,14 @@ def _base(source: BinaryIO, rendered: BinaryIO) -> Iterator[BinaryIO]:
         yield bound
 
 
-def _document_obstacles(base: BinaryIO, context: Context) -> list[str]:
+def document_obstacles(base: BinaryIO, context: Context) -> list[str]:
     with pdf_source.opened(base, context.limits) as pdf:
-        if any(note.endswith("-kept") for note in _clean(pdf, context)):
+        if any(note.endswith("-kept") for note in clean(pdf, context)):
             return ["pdfa-active-content"]
         return sorted(pdfa.document_obstacles(pdf))
 
 
-def _clean(pdf: Pdf, context: Context) -> list[str]:
+def clean(pdf: Pdf, context: Context) -> list[str]:
     notes = active_content.apply(pdf, context.profile.active_content)
     if signatures.remove(pdf):
         notes.append("signatures-left-out")

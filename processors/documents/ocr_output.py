@@ -4,8 +4,8 @@ It is JSON Lines: a `Header`, then one `PageRecord` for every page, in order. Co
 the top-left corner of the output page as it is displayed, so after its crop box and /Rotate.
 """
 
-from collections.abc import Iterator
-from itertools import islice
+from collections.abc import Callable, Iterator
+from itertools import accumulate, islice
 from typing import BinaryIO, Literal
 
 import msgspec
@@ -49,6 +49,9 @@ class PageRecord(Value, frozen=True):
             raise ValueError("A page that has print has a size")
 
 
+_decode_page = msgspec.json.Decoder(PageRecord).decode
+
+
 def encode(record: Header | PageRecord) -> bytes:
     """One line of the format."""
     return msgspec.json.encode(record) + b"\n"
@@ -66,4 +69,16 @@ def read_pages(file: BinaryIO, pages: Pages | None = None) -> Iterator[PageRecor
     """The records of a range of pages, or of all, one at a time."""
     read_header(file)
     lines = islice(file, pages.first - 1, pages.last) if pages else file
-    return (msgspec.json.decode(line, type=PageRecord) for line in lines)
+    return map(_decode_page, lines)
+
+
+def indexed(file: BinaryIO) -> Callable[[Pages], Iterator[PageRecord]]:
+    """`read_pages` for many ranges, with one pass over the file for them all."""
+    read_header(file)
+    starts = list(accumulate(map(len, file), initial=file.tell()))
+
+    def read(pages: Pages) -> Iterator[PageRecord]:
+        file.seek(starts[pages.first - 1])
+        return map(_decode_page, islice(file, pages.last - pages.first + 1))
+
+    return read

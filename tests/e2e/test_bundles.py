@@ -50,6 +50,18 @@ def test_a_split_by_ranges_gives_a_job_for_each(plane, client):
     assert "not among" in plane.run("split", job, "--ranges", "3-4", status=1).stderr
 
 
+def test_a_split_answers_in_the_order_asked_also_for_a_range_given_twice(client):
+    job = archived(client, typed("One", "Two", "Three")).job
+    ranges = [[3, 3], [1, 2], [3, 3], [2, 2]]
+    made = client.call("POST", f"/v1/jobs/{job}/split", list[Status], body={"ranges": ranges})
+    assert [pages(client, client.wait(one.job, 120).job) for one in made] == [
+        ["Three"],
+        ["One", "Two"],
+        ["Three"],
+        ["Two"],
+    ]
+
+
 def test_a_split_at_separator_barcodes_leaves_the_sheets_out_and_a_retry_finds_the_same(client):
     separator = Image.new("L", (800, 400), 255)
     bars = np.asarray(zxingcpp.create_barcode("PATCHT", zxingcpp.BarcodeFormat.Code39).to_image(scale=4))
