@@ -14,6 +14,7 @@ from itertools import count, islice
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
+from benchmarks import administration
 from benchmarks.figures import duration, row, table
 from benchmarks.inputs import Given, born_digital
 from benchmarks.local import PATIENCE, caught_up, local_stack, settled, submit
@@ -24,7 +25,15 @@ from scanledger.schemas.checks import Check
 T = TypeVar("T")
 R = TypeVar("R")
 
-_SETTINGS = '[profiles.strict]\nrequired_fields = [{ name = "stamp", pattern = "STAMP-[0-9]+" }]\n'
+_SETTINGS = """
+[profiles.strict]
+required_fields = [{ name = "stamp", pattern = "STAMP-[0-9]+" }]
+
+[policies.other]
+
+[policies.open]
+evaluation = true
+"""
 _SENDERS = 4
 _seeds = count()
 
@@ -49,20 +58,30 @@ def run(given: Given) -> None:
 
 
 def measure(sizes: Sizes) -> dict[tuple[str, str], Reading]:
-    with local_stack(_SETTINGS) as local, trial_on(local) as trial:
-        for send in _SENDING.values():  # to warm the children, and the Kafka client
-            send(trial, _written(trial, _SENDERS))
-        long = _send_and_repeat(trial, "a document", f"{sizes.pages} pages", 1, sizes.pages)
-        batches = _send_and_repeat(trial, "a folder", f"{sizes.batch} files", sizes.batch, 1)
-        backfill = _backfill(trial, sizes.batch)
-        reviewed = _review(trial, sizes.batch)
-        _remake(trial, long, batches, sizes)
-        _read_a_job(trial, long[CLIENT][0], sizes.pages)
-        _revise(trial, sizes.pieces)
-        _hold(trial, backfill)
-        _read_the_plane(trial, backfill[-1])
-        _erase(trial, [job for jobs in batches.values() for job in jobs] + backfill, reviewed)
+    with local_stack(_SETTINGS) as local:
+        with trial_on(local) as trial:
+            among = _use(trial, sizes)
+            administration.govern(trial, sizes.pieces)
+        local.run("audit", "export", backup := local.folder / "backup")
+        administration.restore(trial, backup, among)
         return trial.readings
+
+
+def _use(trial: Trial, sizes: Sizes) -> str:
+    """Says how large the plane has become."""
+    for send in _SENDING.values():  # to warm the children, and the Kafka client
+        send(trial, _written(trial, _SENDERS))
+    long = _send_and_repeat(trial, "a document", f"{sizes.pages} pages", 1, sizes.pages)
+    batches = _send_and_repeat(trial, "a folder", f"{sizes.batch} files", sizes.batch, 1)
+    backfill = _backfill(trial, sizes.batch)
+    reviewed = _review(trial, sizes.batch)
+    _remake(trial, long, batches, sizes)
+    _read_a_job(trial, long[CLIENT][0], sizes.pages)
+    _revise(trial, sizes.pieces)
+    _hold(trial, backfill)
+    among = _read_the_plane(trial, backfill[-1])
+    _erase(trial, [job for jobs in batches.values() for job in jobs] + backfill, reviewed)
+    return among
 
 
 def _at_once(action: Callable[[T], R], items: Iterable[T]) -> list[R]:
@@ -194,9 +213,10 @@ def _read_a_job(trial: Trial, job: str, pages: int) -> None:
 def _revise(trial: Trial, revisions: int) -> None:
     files, size = _written(trial, revisions), f"{revisions} revisions"
     with trial.timing("Revise a document", CLIENT, size):
-        for number, file in enumerate(files, 1):
-            settled(trial.client, trial.client.submit(file, "revised", number).job)
+        sent = (trial.client.submit(file, "revised", number) for number, file in enumerate(files, 1))
+        jobs = [settled(trial.client, status.job).job for status in sent]
     trial.read("List revisions", size, http="/v1/documents/revised?tenant=default")
+    administration.move_and_score(trial, "revised", jobs)
 
 
 def _listed(trial: Trial, jobs: list[str]) -> Path:
@@ -213,7 +233,7 @@ def _hold(trial: Trial, jobs: list[str]) -> None:
         assert not any(answer["problem"] for answer in answers["answers"])
 
 
-def _read_the_plane(trial: Trial, last: str) -> None:
+def _read_the_plane(trial: Trial, last: str) -> str:
     caught_up(trial.client, [last])
     jobs = len(trial.http("GET", "/v1/audit/report", params=TENANT))
     size, page, export = f"among {jobs:,} jobs", jobs // 2, trial.local.folder / "export"
@@ -238,6 +258,7 @@ def _read_the_plane(trial: Trial, last: str) -> None:
     }.items():
         with trial.timing(feature, CLI, size):
             trial.local.run(*command)
+    return size
 
 
 def _subscribe(trial: Trial, promotions: int) -> None:

@@ -41,6 +41,10 @@ class Local:
         return Home(self.folder, load_settings(self.folder))
 
     @property
+    def settings(self) -> str:
+        return (self.folder / FILE).read_text()
+
+    @property
     def token(self) -> str:
         return self.home.token_file.read_text().strip()
 
