@@ -26,6 +26,7 @@ from scanledger.services import SetupError
 
 _Listed = tuple[str, Stored]
 _SETTLING = 2.0
+_AT_ONCE = 8  # most of the time goes on waiting for the store
 
 
 @dataclass
@@ -42,10 +43,12 @@ class Checker:
         """Work may go on meanwhile, so a fault counts only if a second look finds it too."""
         index, inbox = await Index.open(self.plane.reads, self.plane.site.database), await self._inbox()
         self.objects, suspects = len(inbox), dict[str, set[Fault]]()
-        async for stream, document, listed in self._side_by_side():
-            self.objects += len(listed)
-            if found := await self._look(document, listed, inbox, index):
-                suspects[stream] = set(found)
+        async for batch in self._batches():
+            looks = (self._look(document, listed, inbox, index) for _, document, listed in batch)
+            for (stream, _, listed), found in zip(batch, await asyncio.gather(*looks), strict=True):
+                self.objects += len(listed)
+                if found:
+                    suspects[stream] = set(found)
         strays = set(self._abandoned(inbox))
         faults = await self._second_look(suspects, strays, index) if suspects or strays else []
         faults += await self._tenant_key_faults() + await asyncio.to_thread(self._unfinished_uploads)
@@ -74,12 +77,12 @@ class Checker:
     def _abandoned(self, inbox: InboxListing) -> list[Fault]:
         return [] if self.inbox_age is None else inbox.unclaimed(now() - self.inbox_age - self.grace)
 
-    async def _side_by_side(self) -> AsyncIterator[tuple[str, Document, list[_Listed]]]:
-        """The documents with their objects, one at a time, so memory does not grow with the archive."""
+    async def _batches(self) -> AsyncIterator[list[tuple[str, Document, list[_Listed]]]]:
+        """The documents with their objects, a few at a time, so memory does not grow with the archive."""
         groups = ((stream, list(group)) for stream, group in groupby(self._listing(""), _stream_of))
         group = await asyncio.to_thread(next, groups, None)
         documents = self.plane.reads.documents()
-        known = await anext(documents, None)
+        known, batch = await anext(documents, None), []
         while group or known:
             stream = min(side[0] for side in (group, known) if side)
             document, listed = Document(), []
@@ -87,7 +90,10 @@ class Checker:
                 listed, group = group[1], await asyncio.to_thread(next, groups, None)
             if known and known[0] == stream:
                 document, known = known[1], await anext(documents, None)
-            yield stream, document, listed
+            batch.append((stream, document, listed))
+            if len(batch) == _AT_ONCE or not (group or known):
+                yield batch
+                batch = []
 
     def _listing(self, prefix: str) -> Iterator[_Listed]:
         buckets = self.plane.site.buckets
