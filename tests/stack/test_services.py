@@ -1,6 +1,7 @@
 """What a running stack offers, and to whom."""
 
 import ipaddress
+import os
 import stat
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
@@ -58,6 +59,11 @@ def test_a_home_never_started_has_nothing_and_is_not_created(tmp_path):
 def test_two_starts_at_once_run_one_stack(home):
     assert (home / "logs/supervisor.log").read_text().count("ready") == 1
     assert stack.pids(home).keys() == {"supervisor", "kafka", "postgres", "s3", "api", "worker"}
+
+
+def test_the_parts_share_a_session_so_that_a_low_priority_counts_against_the_others(home):
+    pids = stack.pids(home)
+    assert {os.getsid(pid) for pid in pids.values()} == {pids["supervisor"]}
 
 
 def test_starting_a_running_home_by_a_relative_path_changes_nothing(home, services, monkeypatch):

@@ -78,7 +78,7 @@ class Part:
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.DEVNULL if quiet else log,
                 stderr=log,
-                start_new_session=True,
+                process_group=0,  # Linux shares CPU among sessions, and heeds niceness only within one
                 preexec_fn=marks.marker(self._marks),
             )
 
