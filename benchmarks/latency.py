@@ -29,6 +29,8 @@ def run(given: Given) -> None:
             row("200 KB upload to a durable 202, idle", *_uploads(client, given.size(100, 5)))
             _beside_crowds(local, client, receipts, given)
             facts |= _floods(local, client, given)
+    with local_stack(workers={"core": ["project"]}) as local, local.client() as client:
+        facts["The same flood, with only the API and the projector"] = _rate(client, given)
     table("", "")
     for name, fact in facts.items():
         row(name, fact)
@@ -86,16 +88,20 @@ def _pause(client: Client) -> None:
 
 def _floods(local: Local, client: Client, given: Given) -> dict[str, str]:
     archive(client, born_digital(1, seed=0))  # behind the last tasks of the paused tenants
-    uploads, megabytes = given.size(1000, 16), given.size(25, 1)
-    seconds = timed(_flood, client, _padded(200_000), uploads, _CLIENTS)
+    rate, megabytes = _rate(client, given), given.size(25, 1)
     large = _padded(megabytes * 1_000_000)
     with memory_samples(local.parts()["api"]) as samples:
         _flood(client, large, _LARGE_AT_ONCE, _LARGE_AT_ONCE)
     growth = (max(samples) - samples[0]) / 1e6
     return {
-        f"200 KB uploads from {_CLIENTS} clients": f"{figure(uploads / seconds)} a second",
+        f"200 KB uploads from {_CLIENTS} clients": rate,
         f"{_LARGE_AT_ONCE} uploads of {megabytes} MB at once": f"The API grows by {growth:.0f} MB",
     }
+
+
+def _rate(client: Client, given: Given) -> str:
+    uploads = given.size(1000, 16)
+    return f"{figure(uploads / timed(_flood, client, _padded(200_000), uploads, _CLIENTS))} a second"
 
 
 def _flood(client: Client, source: bytes, uploads: int, at_once: int) -> None:

@@ -59,6 +59,8 @@ class Database(Value, frozen=True):
         path = f"{schema or self.schema},{self.search_schema}"
         # Whatever a crash loses is made again, so only the live projector waits for the disk.
         settings = f"-c search_path={path} -c synchronous_commit=off -c jit=off -c timezone=UTC"
+        # A plan that was made for an empty table is kept until the next analysis, however fast it grows.
+        settings += " -c enable_seqscan=off"
         return {"autocommit": True, "options": settings, **_CONNECTION}
 
 

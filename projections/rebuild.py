@@ -19,6 +19,7 @@ from scanledger.services import Kafka, Outage
 
 Progress = Callable[[int, int], None]
 _PATIENCE = 30
+_LINGER = 0.008
 
 
 def rebuild(
@@ -69,7 +70,8 @@ def follow(current: Session, kafka: Kafka, partitions: int, stop: threading.Even
     with closing(Reader(kafka, follows=True)) as reader, suppress(Overtaken):
         projector = Projector(current, reader, Topics(database.region))
         while not stop.is_set():
-            projector.step(1)
+            if projector.step(1) > 1:  # they come fast, and a batch costs far more than a record in it
+                stop.wait(_LINGER)
 
 
 def catch_up(projector: Projector, reader: Reader, progress: Progress) -> None:

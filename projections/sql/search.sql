@@ -69,7 +69,7 @@ $$;
 
 -- A job must have one term of each clause. The index alone decides that, since the arrays are slow to read.
 CREATE FUNCTION search_find(_tenant text, _profiles text[], _clauses text[], _after text, _most int)
-RETURNS SETOF text LANGUAGE plpgsql ROWS 10 SET enable_seqscan = off SET work_mem = '32MB' AS $$
+RETURNS SETOF text LANGUAGE plpgsql ROWS 10 SET work_mem = '32MB' AS $$
 BEGIN
     RETURN QUERY EXECUTE
         'SELECT job FROM search_entries WHERE tenant = $1 AND (cardinality($2) = 0 OR profile = ANY ($2))'
