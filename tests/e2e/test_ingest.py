@@ -88,6 +88,7 @@ def test_linked_folders_are_read_once_and_their_pdfs_are_known_again(plane, tena
     (scans := tmp_path / "scans").mkdir()
     (scans / "linked").symlink_to(tmp_path / "share")
     (scans / "linked/loop").symlink_to(scans)
+    (scans / "up").symlink_to(write(tmp_path / "outside.pdf", typed()).parent)
     for _ in range(2):
         line = plane.json("ingest", scans, "--out", scans, "--tenant", tenant)
         assert (line["file"], line["pdf"]) == (str(scans / "linked/a.tif"), str(scans / "linked/a.pdf"))

@@ -79,7 +79,7 @@ def _walk(top: Path, skipped: Path | None) -> Iterator[Path]:
         seen.add(real)
         return new
 
-    seen = {top.resolve(), skipped}  # links may form a loop
+    seen = {top.resolve(), *top.resolve().parents, skipped}  # a link may lead round, or up and out
     for folder, folders, names in os.walk(top, onerror=fail, followlinks=True):
         folders[:] = [f for f in sorted(folders) if not f.startswith(".") and is_new(Path(folder, f))]
         files = (Path(folder, name) for name in sorted(names) if not name.startswith("."))
