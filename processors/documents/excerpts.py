@@ -15,9 +15,8 @@ from scanledger.processors.documents.bounds import MEGABYTE
 from scanledger.processors.documents.objects import child, dictionaries
 from scanledger.schemas.results import Finding, Pages, Rendering
 
-_BATCH_BYTES = (
-    16 * MEGABYTE
-)  # qpdf keeps every stream that it has copied in memory until the source is closed
+# qpdf keeps every stream that it has copied in memory until the source is closed.
+_BATCH_BYTES = 16 * MEGABYTE
 
 
 class _Source(NamedTuple):
