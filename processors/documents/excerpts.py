@@ -9,10 +9,11 @@ from msgspec.structs import replace
 from pikepdf import ObjectStreamMode, Pdf
 
 from scanledger.processors.contract import Bind, Bound, Finish
-from scanledger.processors.documents import left_out, ocr_output, pdf_source, pdfa, resources
+from scanledger.processors.documents import left_out, ocr_output, pdf_source, pdfa
 from scanledger.processors.documents.assemble import clean, document_obstacles, save
 from scanledger.processors.documents.bounds import MEGABYTE
 from scanledger.processors.documents.objects import child, dictionaries
+from scanledger.processors.documents.resources import Narrower
 from scanledger.schemas.results import Finding, Pages, Rendering
 
 # qpdf keeps every stream that it has copied in memory until the source is closed.
@@ -21,6 +22,7 @@ _BATCH_BYTES = 16 * MEGABYTE
 
 class _Source(NamedTuple):
     pdf: Pdf
+    narrower: Narrower
     engine: str
     records: Callable[[Pages], Iterator[ocr_output.PageRecord]]
 
@@ -33,7 +35,8 @@ def bind(pdf_out: BinaryIO, ocr_out: BinaryIO, sizes_out: BinaryIO, *inputs: Bin
         for file, ocr in zip(inputs[::2], inputs[1::2], strict=True):
             pdf = stack.enter_context(pdf_source.opened(file, context.limits))
             left_out.narrow_defaults(child(pdf.Root, "/AcroForm"))
-            sources.append(_Source(pdf, ocr_output.read_header(ocr).engine, ocr_output.indexed(ocr)))
+            engine = ocr_output.read_header(ocr).engine
+            sources.append(_Source(pdf, Narrower(pdf), engine, ocr_output.indexed(ocr)))
         for bundle in request.bundles:
             excerpts = [(sources[index], pages) for index, pages in bundle]
             pdf_start, ocr_start = pdf_out.tell(), ocr_out.tell()
@@ -49,7 +52,7 @@ def _bind_pages(excerpts: list[tuple[_Source, Pages]], out: BinaryIO) -> None:
     chosen = []
     for source, pages in excerpts:  # before any is copied: one page can lead to a later one's annotations
         for page in source.pdf.pages[pages.first - 1 : pages.last]:
-            resources.keep_own(source.pdf, page)
+            source.narrower.keep_own(page)
             chosen.append(page)
     with Pdf.new() as bundle:
         for source, pages in excerpts:

@@ -4,8 +4,9 @@ A copy takes all that a page leads to, short of other pages themselves: their an
 """
 
 from collections.abc import Iterable
+from copy import copy
 
-from pikepdf import Array, Dictionary, Name, Object, ObjectSet, Pdf, String
+from pikepdf import Array, Dictionary, Name, Object, ObjectSet, Pdf, Stream, String
 from pikepdf._core import _holders
 
 from scanledger.processors.documents.objects import child, dictionaries, drop
@@ -24,9 +25,11 @@ _SIGNS: tuple[dict[str, type], ...] = (
 def narrow_defaults(holder: Object) -> None:
     """A form's default resources may be those of every page. Fields need only fonts that lead nowhere."""
     if "/DR" in holder:
-        fonts = child(holder, "/DR", "/Font")
-        plain = {name: font for name, font in fonts.items() if "/Resources" not in child(fonts, name)}
-        holder.DR = Dictionary(Font=Dictionary(plain))
+        fonts = copy(child(holder, "/DR", "/Font"))
+        for name, font in fonts.items():
+            if isinstance(font, Dictionary | Stream) and "/Resources" in font:
+                del fonts[name]
+        holder.DR = Dictionary(Font=fonts)
 
 
 def cut(bundle: Pdf, taken: Iterable[Object]) -> None:

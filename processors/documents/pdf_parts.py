@@ -8,7 +8,7 @@ import pikepdf
 from pikepdf import Page, Pdf
 
 from scanledger.processors.contract import Part
-from scanledger.processors.documents import pdf_source, resources
+from scanledger.processors.documents import pdf_source
 from scanledger.processors.documents.bounds import MEGABYTE
 from scanledger.processors.documents.objects import (
     child,
@@ -19,6 +19,7 @@ from scanledger.processors.documents.objects import (
     pixels,
     xobjects,
 )
+from scanledger.processors.documents.resources import Narrower
 from scanledger.schemas.limits import Limits
 from scanledger.schemas.results import Pages
 
@@ -30,10 +31,10 @@ _DRAWN_WITH = {"/Type", "/Contents", "/Resources", "/MediaBox", "/CropBox", "/Ro
 
 
 def plan(pdf: Pdf) -> list[Pages]:
-    ranges, first, load = [], 1, 0
+    ranges, first, load, narrower = [], 1, 0, Narrower(pdf)
     seen: set[tuple[int, int]] = set()
     for number, page in enumerate(pdf.pages, 1):
-        resources.keep_own(pdf, page)
+        narrower.keep_own(page)
         weight = _weight(page, seen)
         if load + weight > SCANS_PER_PART * _TEXT_PAGES_PER_SCAN:
             ranges.append(Pages(first, number - 1))
@@ -57,19 +58,19 @@ def write(source: BinaryIO, ranges: list[Pages], parts_out: BinaryIO, limits: Li
     while pending:
         # qpdf keeps every stream that it has copied in memory until the source is closed.
         with pdf_source.opened(source, limits) as pdf:
-            held = 0
+            held, narrower = 0, Narrower(pdf)
             while pending and held < _HELD_BYTES:
                 pages = pending.popleft()
-                parts.append(Part(pages, parts_out.write(_extract(pdf, pages))))
+                parts.append(Part(pages, parts_out.write(_extract(pdf, narrower, pages))))
                 held += parts[-1].size
     return parts
 
 
-def _extract(pdf: Pdf, pages: Pages) -> bytes:
+def _extract(pdf: Pdf, narrower: Narrower, pages: Pages) -> bytes:
     with pikepdf.new() as part:
         for page in pdf.pages[pages.first - 1 : pages.last]:
             keep_only_print(page)
-            resources.keep_own(pdf, page)
+            narrower.keep_own(page)
             part.pages.append(page)
         if layers := child(pdf.Root, "/OCProperties"):
             part.Root.OCProperties = part.copy_foreign(pdf.make_indirect(layers))

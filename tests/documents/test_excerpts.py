@@ -146,6 +146,24 @@ def test_a_font_that_draws_with_itself_is_followed_once():
     assert "/Loop 8 Tf" in everything(bound(edited(typed_pdf(), loop), [1])[0][0])
 
 
+@pytest.mark.parametrize(
+    ("written", "saved_as"),
+    [(b"/Im#231", b"/Im#1  "), (b"/Fourth1", b"/#CB#CE ")],
+    ids=["stray-hash", "not-utf-8"],
+)
+def test_odd_names_cost_a_bundle_nothing(written, saved_as):
+    def name_oddly(pdf):
+        picture = pdf.make_stream(b"0 0 50 50 re f", Subtype=Name.Form, BBox=[0, 0, 99, 99])
+        page = pdf.pages[0].obj
+        page.Resources = Dictionary(XObject={"/Im#1": picture}, Fourth1=1)
+        page.Contents = pdf.make_stream(b"/Im#231 Do")
+        pdf.Root.AcroForm = Dictionary(Fields=[], DR=Dictionary(Font=Dictionary(Fourth1=helvetica())))
+
+    clean = edited(typed_pdf(), name_oddly, compress_streams=False)
+    assert written in clean
+    assert look(bound(clean.replace(written, saved_as), [1])[0][0]).tobytes() == look(clean).tobytes()
+
+
 def test_a_batch_ends_once_it_is_large(monkeypatch):
     monkeypatch.setattr(excerpts, "_BATCH_BYTES", 1)
     assert len(bound(typed_pdf(2), [1], [2])) == 1

@@ -8,7 +8,7 @@ from pikepdf import Dictionary
 from PIL import Image
 
 from scanledger.processors.contract import Preview
-from scanledger.processors.documents import annotation_text, ocr_output, pdf_parts
+from scanledger.processors.documents import annotation_text, ocr_output, pdf_parts, resources
 from scanledger.processors.documents.previews import THUMBNAIL_SIDE, preview
 from scanledger.schemas.results import Pages
 
@@ -56,6 +56,20 @@ def test_a_dictionary_that_all_pages_share_is_walked_once_at_most(monkeypatch):
             walks.clear()
             step(pdf)
             assert sum(walks) <= 1
+
+
+def test_a_form_that_all_pages_draw_is_read_once(monkeypatch):
+    read, real = [], resources._tokens
+    monkeypatch.setattr(resources, "_tokens", lambda drawn: read.append(drawn.objgen) or real(drawn))
+    with pikepdf.open(io.BytesIO(typed_pdf(5))) as pdf:
+        letterhead = pdf.make_stream(b"0 0 9 9 re f", Subtype=pikepdf.Name.Form, BBox=[0, 0, 9, 9])
+        for page in pdf.pages:
+            page.Resources, page.Contents = (
+                Dictionary(XObject={"/Head": letterhead}),
+                pdf.make_stream(b"/Head Do"),
+            )
+        pdf_parts.plan(pdf)
+        assert read.count(letterhead.objgen) == 1
 
 
 def test_born_digital_parts_hold_many_pages():
