@@ -86,17 +86,15 @@ class Binder:
         self._workshop, self._principal, self._stack = workshop, principal, stack
         self._jobs = {job.id: job for job in jobs}
         self._opened: dict[str, _Opened] = {}
-        self._registered: set[tuple[str, str]] = set()
 
     @asynccontextmanager
     async def bound(self, bundles: Mapping[str, Sequence[Excerpt]]) -> AsyncIterator[list[Bundle]]:
-        """The first of the named bundles, and as many of the next as one step makes."""
-        links = dict.fromkeys((e.job, name) for name, excerpts in bundles.items() for e in excerpts)
-        await asyncio.gather(
-            *(self._register(self._jobs[job], name) for job, name in links.keys() - self._registered)
-        )
-        self._registered.update(links)
-        order = list(dict.fromkeys(job for job, _ in links))
+        """The first of the named bundles, and as many of the next as one step makes.
+
+        All have the same sources. Only the first is registered, so a failure leaves no others in the ledger.
+        """
+        await self.register(*next(iter(bundles.items())))
+        order = list(dict.fromkeys(excerpt.job for excerpts in bundles.values() for excerpt in excerpts))
         sources = [await self._open(self._jobs[job]) for job in order]
         bench = sources[0].bench
         wanted = tuple(tuple((order.index(e.job), e.pages) for e in one) for one in bundles.values())
@@ -107,8 +105,11 @@ class Binder:
             pdf_parts, ocr_parts = _cut(pdfs, [m.pdf for m in made]), _cut(ocrs, [m.ocr for m in made])
             yield list(map(Bundle, pdf_parts, ocr_parts))
 
-    async def _register(self, job: Job, name: str) -> None:
-        # Before the first read, so that an erasure of the source cannot miss the bundle.
+    async def register(self, name: str, excerpts: Sequence[Excerpt]) -> None:
+        """Before a bundle is stored, so that an erasure of a source cannot miss it."""
+        await asyncio.gather(*(self._link(self._jobs[job], name) for job in {e.job for e in excerpts}))
+
+    async def _link(self, job: Job, name: str) -> None:
         decision = await link(
             self._workshop.plane, Subject.of(job), name, Link.REGISTERED, self._principal, "requested"
         )

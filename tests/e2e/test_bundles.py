@@ -1,3 +1,4 @@
+import io
 import json
 
 import numpy as np
@@ -9,6 +10,7 @@ from PIL import Image
 from scanledger.corpus import drawing
 from scanledger.ledger import lineage
 from scanledger.ledger.journal import Subject
+from scanledger.schemas.artifacts import Kind
 from scanledger.schemas.denial import Denied
 from scanledger.schemas.events import Link
 from scanledger.schemas.views import Status
@@ -60,6 +62,20 @@ def test_a_split_answers_in_the_order_asked_also_for_a_range_given_twice(client)
         ["Three"],
         ["Two"],
     ]
+
+
+def test_a_split_that_cannot_be_bound_leaves_at_most_its_first_piece_in_the_ledger(plane, client):
+    job = archived(client, typed("One", "Two", "Three")).job
+    found = plane.inside(lambda inside: inside.reads.job(job)).job
+    key, s3, bucket = found.artifact(Kind.OCR).key, plane.s3(), plane.site.buckets.documents
+    stored = s3.get_object(bucket, key).read()
+    s3.remove_object(bucket, key)
+    with pytest.raises(Denied, match="could not be bound"):
+        client.call("POST", f"/v1/jobs/{job}/split", list[Status], body={"ranges": [[1, 1], [2, 2], [3, 3]]})
+    s3.put_object(bucket, key, io.BytesIO(stored), len(stored))
+    assert len(plane.inside(lambda inside: inside.reads.job(job)).job.bundles) == 1
+    client.call("POST", f"/v1/jobs/{job}/split", list[Status], body={"ranges": [[1, 1], [2, 2], [3, 3]]})
+    assert len(plane.inside(lambda inside: inside.reads.job(job)).job.bundles) == 3
 
 
 def test_a_split_at_separator_barcodes_leaves_the_sheets_out_and_a_retry_finds_the_same(client):

@@ -37,7 +37,7 @@ def made(monkeypatch):
         return SimpleNamespace(document=offer.document, made_from=offer.made_from)
 
     monkeypatch.setattr(bundles, "require_scope", MagicMock())
-    monkeypatch.setattr(bundles, "Binder", lambda *_: SimpleNamespace(bound=bound))
+    monkeypatch.setattr(bundles, "Binder", lambda *_: SimpleNamespace(bound=bound, register=AsyncMock()))
     monkeypatch.setattr(bundles, "_earlier", AsyncMock(return_value=None))
     monkeypatch.setattr(bundles, "_admitted", admitted)
 

@@ -130,6 +130,7 @@ async def _batch(call: Call, binder: Binder, offers: list[Offer], size: int) -> 
         async with at_once:
             if offer is not first:
                 await capacity.require(offer.tenant, bulk=offer.bulk)
+                await binder.register(offer.document, offer.made_from)
             return await _admitted(call, offer, bundle)
 
     await capacity.require(first.tenant, bulk=first.bulk)  # before anything is registered
