@@ -9,13 +9,14 @@ from scanledger.projections.session import session
 from scanledger.schemas import codec
 from scanledger.schemas.audit import Entry, Growth, Receipt
 from scanledger.schemas.denial import Denied
-from scanledger.schemas.events import Event, Retrieved
+from scanledger.schemas.events import Answered, Derived, Event, Retrieved
 from scanledger.schemas.fold.state import Document, Job
 from scanledger.schemas.fold.verdicts import Verdict
 from scanledger.schemas.identity import partition_of
 from scanledger.services import Outage
 
 _PATIENCE = 10
+_ASIDE = (Retrieved, Derived, Answered)  # a page is drawn in the name of its first reader
 
 
 def receipt_for(site: Site, job: Job) -> Receipt:
@@ -35,7 +36,7 @@ def _up_to_promotion(job: Job, entries: list[Entry]) -> list[Entry]:
     document, story = Document(), []
     for entry in entries:
         event = codec.decode(entry.record, Event)
-        if event.job == job.id and entry.verdict == Verdict.APPLIED and not isinstance(event.fact, Retrieved):
+        if event.job == job.id and entry.verdict == Verdict.APPLIED and not isinstance(event.fact, _ASIDE):
             after, verdict = fold_alone(document, event)
             if verdict is not Verdict.APPLIED:  # it rests on a record that is not the job's own
                 continue

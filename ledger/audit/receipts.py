@@ -27,7 +27,7 @@ def check_receipt(receipt: Receipt, key: PublicKey) -> Provenance:
     document = Document()
     for event in _sealed_events(receipt, checkpoint):
         document, verdict = fold_alone(document, event)
-        if event.job != receipt.job or verdict is not Verdict.APPLIED:
+        if event.job != receipt.job or verdict is not Verdict.APPLIED or receipt.job not in document.jobs:
             raise Unproven("The receipt's records are not the story of its job.")
         job = document.jobs[receipt.job]
         if job.promoted:
