@@ -13,6 +13,7 @@ from scanledger.schemas.audit import Reconciliation, Stray
 from scanledger.schemas.control import Reconciled, Spared
 from scanledger.schemas.events import ErasureRequested
 from scanledger.schemas.fold.state import GONE
+from scanledger.schemas.identity import document_hash
 from scanledger.services import SetupError
 
 _UPLOADS_PER_EVENT = 2000
@@ -26,7 +27,8 @@ async def reconcile(plane: Plane, principal: str, *, confirm: bool) -> Reconcili
     faults = await Checker(plane, timedelta(0), rehash=False).faults()
     if any(fault.key.startswith(TENANTS) for fault in faults):
         raise SetupError(f"A tenant key is missing. Restore the bucket {plane.site.buckets.keys} first.")
-    erased = _jobs([fault for fault in faults if fault.kind is Kind.DATA_KEY], "missing")
+    keyless = _jobs([fault for fault in faults if fault.kind is Kind.DATA_KEY], "missing")
+    erased = {job for job in keyless if not await _left_a_bundle(plane, job, keyless)}
     strays = [stray for upload in _unknown_uploads(faults) if (stray := await _stray(plane, upload))]
     pending = await _pending_erasures(plane) - erased
     if confirm:
@@ -41,6 +43,18 @@ async def reconcile(plane: Plane, principal: str, *, confirm: bool) -> Reconcili
         tuple(sorted(pending)),
         tuple(sorted(grant.principal for grant in control.grants.values())),
     )
+
+
+async def _left_a_bundle(plane: Plane, job_id: str, keyless: set[str]) -> bool:
+    """Then it merely expired, and to ask for its erasure would take that bundle too."""
+    if not (found := await plane.reads.job(job_id)):
+        return False
+    for name in found.job.bundles:
+        for made in (await plane.reads.document(document_hash(found.job.tenant, name))).jobs.values():
+            alive = made.id not in keyless and made.state not in GONE
+            if made.admission.made_from and (alive or await _left_a_bundle(plane, made.id, keyless)):
+                return True
+    return False
 
 
 async def _pending_erasures(plane: Plane) -> set[str]:

@@ -18,11 +18,13 @@ from scanledger.ledger.audit.checkpoints import Checkpoint
 from scanledger.ledger.check import Checker
 from scanledger.ledger.journal import Subject, claim
 from scanledger.ledger.mending import mend
+from scanledger.ledger.store import Store
 from scanledger.log.admin import Admin, plane_topics
 from scanledger.schemas import codec, events
 from scanledger.schemas.denial import Denied
 from scanledger.schemas.identity import document_hash
 from scanledger.schemas.messages import Promotion
+from scanledger.schemas.views import Status
 from scanledger.services import Outage, SetupError
 
 LONG = '[policies.long]\nsource = { owner = "legal", minimum_days = 100 }\n'
@@ -58,6 +60,10 @@ def test_an_export_restores_and_nothing_is_served_or_deleted_until_it_is_reconci
     kept, erased = archived(client, source), archived(client)
     doomed = archived(client, policy="long")
     decide(old, doomed, events.ErasureRequested())
+    expired = archived(client)
+    bundle = client.wait(
+        client.call("POST", "/v1/bundles", Status, body={"pieces": [{"job": expired.job}]}).job
+    )
     old.run("audit", "rotate-key")
     old.stop("worker")
     redone = client.submit(typed(), "under-way")
@@ -72,9 +78,10 @@ def test_an_export_restores_and_nothing_is_served_or_deleted_until_it_is_reconci
     later = archived(client)
     decide(old, erased, events.ErasureRequested())
     assert client.wait(erased.job, 60).state == "erased"
-    published = eventually(lambda: found if len(found := promotions(old)) == 6 else None)
-    assert len(list(client.subscribe(tmp_path / "mark", idle=0))) == 6
+    published = eventually(lambda: found if len(found := promotions(old)) == 8 else None)
+    assert len(list(client.subscribe(tmp_path / "mark", idle=0))) == 8
     lose_everything_but_the_store(old)
+    Store(old.site.s3).destroy(old.site.buckets.keys, document_hash("default", expired.document))
     stored = old.objects(document_hash("default", later.document))
 
     new = deploy(LONG, region=old.region)
@@ -105,15 +112,15 @@ def test_an_export_restores_and_nothing_is_served_or_deleted_until_it_is_reconci
 
     found = new.json("audit", "reconcile", "--confirm")
     assert found["pending_erasures"] == [doomed.job]
-    assert found["erased_since"] == [erased.job]
+    assert (found["erased_since"], found["incomplete"]) == ([erased.job], [expired.job])
     assert [stray["document"] for stray in found["accepted_since"]] == [later.document]
     assert fetched(client, kept.job, "source") == source
     assert client.wait(erased.job, 60).state == "erased"
     assert {fault.repaired for fault in new.inside(sweep)} == {False}
     assert new.objects(document_hash("default", later.document)) == stored
 
-    assert client.wait(redone.job, 60).state == "archived"
-    again = eventually(lambda: found if len(found := promotions(new)) == 5 else None)
+    assert client.wait(redone.job, 60).state == client.status(bundle.job).state == "archived"
+    again = eventually(lambda: found if len(found := promotions(new)) == 7 else None)
     assert again == {(id, job) for id, job in published if job != later.job}
     assert {(p.id, p.job) for p in client.subscribe(tmp_path / "mark", idle=0)} == again
     assert list(client.subscribe(tmp_path / "mark", idle=0)) == []
