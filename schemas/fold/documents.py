@@ -25,13 +25,17 @@ def fold(document: Document, event: Event) -> tuple[Document, Verdict]:
     verdict, seen = Verdict.APPLIED, document.seen
     try:
         require(event.id not in seen, Verdict.RESENT)
-        # Reads are endless, and judging one twice changes nothing that a writer relies on.
-        if not isinstance(event.fact, events.Retrieved):
+        if not _is_endless(event.fact):
             seen = seen | {event.id}
         document = _applied(document, event)
     except Ignored as ignored:
         verdict = ignored.verdict
     return replace(document, seen=seen, records=document.records + 1), verdict
+
+
+def _is_endless(fact: events.Fact) -> bool:
+    """Reads, and conflicts over HTTP. Judging one twice changes nothing that a writer relies on."""
+    return isinstance(fact, events.Retrieved) or (isinstance(fact, events.Answered) and not fact.origin)
 
 
 def _applied(document: Document, event: Event) -> Document:
@@ -47,7 +51,7 @@ def _applied(document: Document, event: Event) -> Document:
         case events.HoldPlaced():
             return custody.place_hold(document, event, fact)
         case events.HoldReleased():
-            return custody.release_hold(document, fact)
+            return _touched(custody.release_hold(document, fact), event)
         case events.Abandoned():
             require(
                 fact.prefix.startswith(f"{document_hash(event.tenant, event.document)}/"), Verdict.MALFORMED
@@ -77,6 +81,14 @@ def _erasure_requested(document: Document, event: Event, fact: events.ErasureReq
         if not (job.erasure and job.erasure.cascades):
             document = _with(document, event, custody.request_erasure(job, event))
     return replace(document, erasure=Act.of(event))
+
+
+def _touched(document: Document, event: Event) -> Document:
+    """A status has no clock but `updated`, and must see that a minimum retention ended during a hold."""
+    for job in document.jobs.values():
+        if job.erasure and not job.erasure.begun:
+            document = _with(document, event, job)
+    return document
 
 
 def _job_of(document: Document, event: Event) -> Job:

@@ -1,7 +1,9 @@
 from datetime import timedelta
 
+from msgspec.structs import replace
 from unit.history import START, History, accepted, result
 
+from scanledger.projections.status import status_of
 from scanledger.schemas import events
 from scanledger.schemas.artifacts import Artifact, Kind
 from scanledger.schemas.events import Link
@@ -92,6 +94,21 @@ def test_overlapping_holds_block_erasure_and_expiry_until_the_last_is_released()
     history.say(events.HoldReleased("court"))
     assert due(history) <= history.now
     assert history.say(events.ErasureBegun()) == "applied"
+
+
+def test_releasing_a_hold_shows_that_erasure_follows_if_the_minimum_ended_meanwhile():
+    history = History(policy=Policy(source=Schedule(minimum_days=30))).archive()
+    history.say(events.HoldPlaced("court"))
+    history.say(events.ErasureRequested())
+    history.wait(days=99).say(events.HoldReleased("court"))
+    assert status_of(history.document, history.job).erasure.state == "pending"
+
+
+def test_conflicts_over_http_leave_nothing_in_the_state_but_their_count():
+    history = History()
+    before = history.document
+    assert history.say(events.Answered(1, "It differs.", None)) == "applied"
+    assert history.document == replace(before, records=before.records + 1)
 
 
 def test_a_hold_covers_later_revisions():
