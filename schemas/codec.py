@@ -21,7 +21,8 @@ from scanledger.schemas.messages import Outcome, Promotion, Submission, Task
 NAMESPACE = "scanledger"
 RECORDS: tuple[type[Value], ...] = (Event, ControlEvent, Task, Submission, Promotion, Outcome)
 
-_HEADER_SIZE = 10
+MARKER = b"\xc3\x01"
+HEADER_SIZE = 10
 _FACTS = {f"{NAMESPACE}.{fact.__name__}": fact for fact in typing.get_args(Fact | ControlFact)}
 _NATIVE = (bytes, datetime)
 
@@ -43,12 +44,16 @@ def versions(record: type[Value]) -> list[dict[str, Any]]:
 
 
 def header_of(schema: dict[str, Any]) -> bytes:
-    return b"\xc3\x01" + bytes.fromhex(fingerprint(to_parsing_canonical_form(schema), "CRC-64-AVRO"))
+    return MARKER + bytes.fromhex(fingerprint(to_parsing_canonical_form(schema), "CRC-64-AVRO"))
 
 
 @cache
 def _parsed(record: type[Value]) -> dict[bytes, Any]:
     return {header_of(schema): fastavro.parse_schema(schema) for schema in versions(record)}
+
+
+def knows(data: bytes, record: type[Value]) -> bool:
+    return data[:HEADER_SIZE] in _parsed(record)
 
 
 def encode(record: Value) -> bytes:
@@ -72,10 +77,10 @@ def _written(record: Value, header: bytes, schema: Any, *, strict: bool) -> byte
 
 def decode(data: bytes, record: type[R]) -> R:
     """Fields that an older schema lacks take the defaults of today's type."""
-    schema = _parsed(record).get(data[:_HEADER_SIZE])
+    schema = _parsed(record).get(data[:HEADER_SIZE])
     if schema is None:
         raise Undecodable(f"not a known {record.__name__} schema")
-    body = io.BytesIO(data[_HEADER_SIZE:])
+    body = io.BytesIO(data[HEADER_SIZE:])
     try:
         fields: Any = fastavro.schemaless_reader(
             body, schema, return_record_name=True, return_record_name_override=True

@@ -17,7 +17,6 @@ LAST_REVISION = 2**31 - 1
 Name = Annotated[str, Meta(pattern=rf"^{NAME_PATTERN}$(?!\n)")]
 DocumentId = Annotated[str, Meta(pattern=rf"^{DOCUMENT_PATTERN}$(?!\n)")]
 Sha256 = Annotated[str, Meta(pattern=rf"^{SHA256_PATTERN}$(?!\n)")]
-PrincipalName = Annotated[str, Meta(pattern=rf"^{PRINCIPAL_PATTERN}$(?!\n)")]
 Revision = Annotated[int, Meta(ge=1, le=LAST_REVISION)]
 
 

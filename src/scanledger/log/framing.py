@@ -3,7 +3,6 @@
 import io
 from collections.abc import Callable
 from datetime import datetime
-from functools import cache
 from typing import Any, TypeVar
 
 import fastavro
@@ -15,9 +14,6 @@ from scanledger.services import Outage, SchemaRegistry
 
 R = TypeVar("R", bound=Value)
 Schema = dict[str, Any]
-
-_MARKER = b"\xc3\x01"
-_HEADER_SIZE = 10
 
 
 class Framing:
@@ -46,7 +42,7 @@ class Framing:
 
     def decode(self, topic: str, data: bytes, record: type[R]) -> R:
         """Raises `Undecodable` for bad bytes, and `Outage` when the registry cannot be asked."""
-        if data[:_HEADER_SIZE] in _known(record):
+        if codec.knows(data, record):
             return codec.decode(data, record)
         try:
             # Fields that this release lacks are dropped, and those that the writer lacks take defaults.
@@ -57,22 +53,17 @@ class Framing:
             raise codec.Undecodable(f"malformed {record.__name__} ({type(error).__name__})") from None
 
     def _foreign(self, topic: str, data: bytes, record: type[Value]) -> object:
-        header = data[:_HEADER_SIZE]
-        if not header.startswith(_MARKER):
+        header = data[: codec.HEADER_SIZE]
+        if not header.startswith(codec.MARKER):
             if self._registry:
                 return self._registry.read(topic, data)
             raise codec.Undecodable("not in Avro's single-object encoding, and no Schema Registry is set")
         if header not in self._newer:
-            schema = self._find_schema(header.removeprefix(_MARKER).hex())
+            schema = self._find_schema(header.removeprefix(codec.MARKER).hex())
             if schema is None:
                 raise codec.Undecodable(f"not a known {record.__name__} schema")
             self._newer[header] = fastavro.parse_schema(schema)
-        return fastavro.schemaless_reader(io.BytesIO(data[_HEADER_SIZE:]), self._newer[header])
-
-
-@cache
-def _known(record: type[Value]) -> dict[bytes, Schema]:
-    return {codec.header_of(schema): schema for schema in codec.versions(record)}
+        return fastavro.schemaless_reader(io.BytesIO(data[codec.HEADER_SIZE :]), self._newer[header])
 
 
 def _fields(record: Value) -> dict[str, Any]:
