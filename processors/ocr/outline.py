@@ -80,4 +80,6 @@ def _align(box: Box, angle: float) -> Box:
     if box.steep:
         return box if box.length > 2 * box.height else Box(box.x, box.y, box.height, box.length, angle)
     trusted = box.length > 6 * box.height or (box.length > 2.5 * box.height and abs(box.angle - angle) > 0.15)
-    return box if trusted else replace(box, angle=angle)
+    # On a chart most lines may be slanted labels, while the figures on its axis are level.
+    is_level = abs(angle) > 0.5 and abs(box.angle) < abs(box.angle - angle)
+    return box if trusted else replace(box, angle=0 if is_level else angle)
