@@ -13,11 +13,13 @@ from scanledger.producers.client import Client
 from scanledger.schemas.views import JobPage, Tenant
 
 _CLIENTS, _LARGE_AT_ONCE = 8, 40
+# On a slow CPU these loads would be told to wait, and the waiting would be timed.
+_NO_QUEUE_LIMIT = "[intake]\ntenant_queue_seconds = 86400\nqueue_seconds = 86400\n"
 
 
 def run(given: Given) -> None:
     receipts = [scan.read_bytes() for scan in scans_in(given.receipts)]
-    with local_stack() as local:
+    with local_stack(_NO_QUEUE_LIMIT) as local:
         local.run("down")
         facts = {"Warm start of the local stack": duration(timed(local.run, "up", "--detach"))}
         facts["The idle stack"] = _at_rest(local, given.size(15, 2))
@@ -29,7 +31,7 @@ def run(given: Given) -> None:
             row("200 KB upload to a durable 202, idle", *_uploads(client, given.size(100, 5)))
             _beside_crowds(local, client, receipts, given)
             facts |= _floods(local, client, given)
-    with local_stack(workers={"core": ["project"]}) as local, local.client() as client:
+    with local_stack(_NO_QUEUE_LIMIT, workers={"core": ["project"]}) as local, local.client() as client:
         facts["The same flood, with only the API and the projector"] = _rate(client, given)
     table("", "")
     for name, fact in facts.items():
