@@ -10,7 +10,14 @@ import pikepdf
 from pikepdf import Annotation, Array, Dictionary, Matrix, Name, Object, ObjectSet, Page, Pdf, Stream, String
 
 from scanledger.processors.documents import geometry, pdf_source, text_font, text_layer
-from scanledger.processors.documents.objects import child, dictionaries, inherited, own_resources, rectangle
+from scanledger.processors.documents.objects import (
+    child,
+    dictionaries,
+    inherited,
+    instructions,
+    own_resources,
+    rectangle,
+)
 from scanledger.processors.ocr.reading import Line, Word
 
 _PREFIX = "/ScanledgerShadow"
@@ -83,7 +90,7 @@ def _value(annotation: Object) -> str:
 
 def _of_look(pdf: Pdf, look: Object, depth: int) -> Stream | None:
     try:
-        steps = pikepdf.parse_content_stream(look, _TEXT_OPERATORS)
+        steps = instructions(look, _TEXT_OPERATORS)
     except pdf_source.COMPLAINTS:  # viewers draw the page without it
         return None
     kept, forms = [], Dictionary()

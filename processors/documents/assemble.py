@@ -8,7 +8,7 @@ from itertools import accumulate
 from tempfile import SpooledTemporaryFile
 from typing import Any, BinaryIO, cast
 
-from pikepdf import Array, Name, ObjectStreamMode, Page, Pdf, Stream, parse_content_stream
+from pikepdf import Array, Name, ObjectStreamMode, Page, Pdf, Stream
 
 from scanledger.processors.contract import Assemble, Context
 from scanledger.processors.documents import (
@@ -24,7 +24,7 @@ from scanledger.processors.documents import (
 )
 from scanledger.processors.documents import rendered as rendered_pages
 from scanledger.processors.documents.bounds import MEGABYTE
-from scanledger.processors.documents.objects import listed, own_resources
+from scanledger.processors.documents.objects import instructions, listed, own_resources
 from scanledger.schemas import media
 from scanledger.schemas.results import Finding, Rendering
 
@@ -125,7 +125,7 @@ def _surround(pdf: Pdf, page: Page, before: list[Stream], after: list[Stream]) -
 
 def _is_balanced(page: Page) -> bool:
     try:
-        steps = parse_content_stream(page, "q Q")
+        steps = instructions(page, "q Q")
     except pdf_source.COMPLAINTS:
         return False
     depths = [0, *accumulate(1 if str(step.operator) == "q" else -1 for step in steps)]

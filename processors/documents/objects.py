@@ -1,11 +1,35 @@
 """Reading PDF objects, where any value may be missing or of the wrong type."""
 
 from collections.abc import Iterator
+from typing import Any
 
-from pikepdf import Array, Dictionary, Name, Object, ObjectSet, Page, Rectangle, Stream
+from pikepdf import (
+    Array,
+    Dictionary,
+    Name,
+    Object,
+    ObjectSet,
+    Page,
+    PdfError,
+    Rectangle,
+    Stream,
+    parse_content_stream,
+)
 
 Path = tuple[str, ...]
 """The resource names that lead from a page to one of its XObjects."""
+
+
+class Garbled(PdfError):
+    """Content with an operator inside an array or a dictionary."""
+
+
+def instructions(holder: Object | Page, operators: str = "") -> list[Any]:
+    """Those with these operators, or all."""
+    try:
+        return list(parse_content_stream(holder, operators))
+    except TypeError:
+        raise Garbled("an operator stands where an operand belongs") from None
 
 
 def child(holder: Object, *keys: str) -> Object:

@@ -7,7 +7,15 @@ from typing import Any
 import pikepdf
 from pikepdf import Array, ContentStreamInstruction, Dictionary, Name, Object, Operator, Page, Pdf, String
 
-from scanledger.processors.documents.objects import Path, child, drop, is_image, xobjects
+from scanledger.processors.documents.objects import (
+    Garbled,
+    Path,
+    child,
+    drop,
+    instructions,
+    is_image,
+    xobjects,
+)
 
 _SHOWS = {b"Tj", b"TJ", b"'", b'"'}
 _TEXT = _SHOWS | set(b"BT ET Tc Tw Tz TL Tf Tr Ts Td TD Tm T*".split())
@@ -24,7 +32,10 @@ def rewrites(page: Page) -> Iterator[tuple[Path, bytes]]:
 
 
 def _without_invisible_text(holder: Object) -> bytes | None:
-    steps = pikepdf.parse_content_stream(holder)
+    try:
+        steps = instructions(holder)
+    except Garbled:  # viewers pass over that, so it stays, for the gate to judge
+        return None
     operators = [step.operator.unparse() for step in steps]
     modes, invisible = [0], set()
     for index, operator in enumerate(operators):
@@ -33,7 +44,8 @@ def _without_invisible_text(holder: Object) -> bytes | None:
         elif operator == b"Q" and len(modes) > 1:
             modes.pop()
         elif operator == b"Tr" and len(steps[index].operands) == 1:
-            modes[-1] = steps[index].operands[0].as_int(0)
+            mode = steps[index].operands[0]  # None for a null, or a number that is too large
+            modes[-1] = 0 if mode is None else mode.as_int(0)
         elif operator in _SHOWS and modes[-1] == _INVISIBLE:
             invisible.add(index)
     if not invisible:

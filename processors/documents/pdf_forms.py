@@ -4,11 +4,10 @@ import re
 from collections import Counter
 from typing import NamedTuple
 
-import pikepdf
 from pikepdf import ContentStreamInlineImage, Name, Object, Pdf, Stream
 
 from scanledger.processors.documents import bounds
-from scanledger.processors.documents.objects import child, pixels
+from scanledger.processors.documents.objects import child, instructions, pixels
 from scanledger.processors.documents.pdf_source import COMPLAINTS
 from scanledger.schemas.limits import Limits
 
@@ -45,7 +44,7 @@ def _drawn_size(form: _Form, sizes: dict[Id, int]) -> int:
 def _read(form: Object) -> _Form:
     try:
         content = form.read_bytes()
-        steps = pikepdf.parse_content_stream(form, "Do BI ID EI") if _DRAWS.search(content) else []
+        steps = instructions(form, "Do BI ID EI") if _DRAWS.search(content) else []
         inline = [pixels(step.iimage.obj) for step in steps if isinstance(step, ContentStreamInlineImage)]
     except (RuntimeError, *COMPLAINTS):  # whether a page needs it shows when that is drawn
         return _Form(0, Counter())

@@ -11,7 +11,7 @@ import pikepdf
 from pikepdf import Name, Page, Pdf, Stream
 
 from scanledger.processors.documents import bounds
-from scanledger.processors.documents.objects import child, listed
+from scanledger.processors.documents.objects import child, instructions, listed
 from scanledger.schemas.limits import Limits
 from scanledger.schemas.reasons import Reason, Refusal
 
@@ -72,7 +72,7 @@ def _is_whole(page: Page) -> bool:
     contents = listed(page.obj, "/Contents")
     if not contents or not all(isinstance(stream, Stream) for stream in contents):
         return "/Contents" not in page.obj
-    drawn = (step.operands for step in pikepdf.parse_content_stream(page, "Do"))
+    drawn = (step.operands for step in instructions(page, "Do"))
     held = child(page.obj, "/Resources", "/XObject")
     return all(
         isinstance(held.get(name), Stream) for names in drawn for name in names if isinstance(name, Name)

@@ -16,7 +16,7 @@ from documents import spoiling
 from documents.making import context, saved
 from documents.spoiling import mutated, whole
 from gate.tools import copy_of, stored, verified
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from scanledger.corpus import pipeline
@@ -95,6 +95,9 @@ def test_a_pdf_with_spoilt_objects_is_judged_or_refused(data):
 
 @slow
 @given(spoiling.contents, spoiling.contents)
+@example(b"q", b"[ q ] q [ q ] Do BT [ q ] TJ")
+@example(b"[ q ] q", b"null Tr")
+@example(b"[ q ] Do", b"q")
 def test_any_operators_beside_an_old_layer_and_in_an_appearance_are_judged_or_refused(on_page, in_form):
     assert outcome(spoiling.drawn_with(on_page, in_form), "ocr")
 
