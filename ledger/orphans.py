@@ -24,7 +24,8 @@ class Sweeper:
         if key.startswith(PROBE):  # of a worker that died while it tried the store
             bucket = self.plane.site.buckets.documents
             await asyncio.to_thread(self.plane.store.destroy, bucket, key, exactly=True)
-        return key.startswith(PROBE)
+            return True
+        return False
 
     async def _remove_from(self, upload: str, key: str) -> bool:
         document = await self.plane.reads.document(key.partition("/")[0])
@@ -32,8 +33,9 @@ class Sweeper:
             subject, prefix = orphan
             if not await abandon(self.plane, subject, prefix, self.principal, "orphaned"):
                 return False
-        elif (prefix := upload) in document.abandoned:  # a deletion that was cut off after its key had gone
-            await asyncio.to_thread(destroy_all, self.plane, upload)
+        elif upload in document.abandoned:  # a deletion that was cut off after its key had gone
+            prefix = upload
+            await asyncio.to_thread(destroy_all, self.plane, prefix)
         else:
             return False
         self._removed.add(prefix)

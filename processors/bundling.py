@@ -12,6 +12,7 @@ import msgspec
 
 from scanledger.ledger.journal import Subject
 from scanledger.ledger.lineage import link
+from scanledger.ledger.store import CHUNK
 from scanledger.processors.contract import Bind, Bound
 from scanledger.processors.gate.evidence import Evidence
 from scanledger.processors.steps import BIND, Bench, File
@@ -23,7 +24,6 @@ from scanledger.schemas.fold.state import Job, State
 from scanledger.schemas.fold.verdicts import Verdict
 from scanledger.schemas.results import Pages
 
-_CHUNK = 1024 * 1024
 _Sizes = Annotated[list[Bound], msgspec.Meta(min_length=1)]
 
 
@@ -66,7 +66,7 @@ def _cut(file: File, sizes: list[int]) -> list[Iterator[bytes]]:
 
     def chunks(start: int, end: int) -> Iterator[bytes]:
         end = min(end, os.fstat(file.fileno()).st_size)  # the sizes are a sandboxed child's word
-        return (os.pread(file.fileno(), min(_CHUNK, end - at), at) for at in range(start, end, _CHUNK))
+        return (os.pread(file.fileno(), min(CHUNK, end - at), at) for at in range(start, end, CHUNK))
 
     return list(starmap(chunks, pairwise(accumulate(sizes, initial=0))))
 
@@ -101,7 +101,7 @@ class Binder:
         with bench.blank() as pdfs, bench.blank() as ocrs, bench.blank() as sizes:
             files = [pdfs, ocrs, sizes, *(file for source in sources for file in source[1:])]
             await bench.sandbox.run(BIND, files, Bind(bench.context, wanted))
-            made = msgspec.json.decode(os.pread(sizes.fileno(), _CHUNK, 0), type=_Sizes)
+            made = msgspec.json.decode(os.pread(sizes.fileno(), CHUNK, 0), type=_Sizes)
             pdf_parts, ocr_parts = _cut(pdfs, [m.pdf for m in made]), _cut(ocrs, [m.ocr for m in made])
             yield list(map(Bundle, pdf_parts, ocr_parts))
 
